@@ -1,0 +1,18 @@
+"""The one way that CPU twins are compiled."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def jit(function: Function) -> Function:
+    """Compile with Numba, cached on disk. The result runs on one thread without the GIL; callers bring the threads."""
+    return cast(Function, numba.njit(nogil=True, cache=True, error_model="numpy")(function))
+
+
+def inline(function: Function) -> Function:
+    """Compile a helper into each of its callers."""
+    return cast(Function, numba.njit(nogil=True, cache=True, error_model="numpy", forceinline=True)(function))
