@@ -1,0 +1,26 @@
+"""The errors that users see."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+_NAMES_SHOWN = 12
+
+
+class EvalError(ValueError):
+    """A bad config or bad input. The message names the place, the cause and, where there is one, the remedy."""
+
+
+class RunError(RuntimeError):
+    """The run broke for a reason outside the config and the data, such as an unreachable scheduler."""
+
+
+def suggest(wrong: object, known: Iterable[object]) -> str:
+    """Return a sentence that offers the nearest of `known`, or lists them if none is near."""
+    names = list(known)
+    folded = {str(name).casefold(): name for name in names}
+    typed = str(wrong).casefold()
+    near = get_close_matches(typed, folded, n=1)
+    if near:
+        return f"Did you mean {folded[near[0]]!r}?"
+    more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
+    return f"Choose from: {', '.join(map(repr, names[:_NAMES_SHOWN]))}{more}." if names else "There are none."
