@@ -1,4 +1,4 @@
-"""The CPU twin of tree.cu. It builds one row's tree at a time, which keeps the tree in cache."""
+"""The CPU twin of sums.cu and walk.cu. It builds one row's tree at a time, which keeps the tree in cache."""
 
 from typing import Any
 
@@ -38,7 +38,7 @@ def _walk(
 ) -> bool:
     height = len(starts) - 2
     for i in range(len(weights)):
-        valid = True
+        valid = np.True_
         for j in range(weights.shape[1]):
             tree[j] = weight = np.float64(weights[i, j])
             valid &= (weight >= 0) & (weight <= HEAVIEST)

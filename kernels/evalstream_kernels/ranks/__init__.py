@@ -47,7 +47,8 @@ def from_classes(ranked: Ragged, label: Array) -> Array:
     require("offsets", ranked.offsets, "i", (None,), label)
     require("label", label, "biu", (len(ranked),), label)
     positions = namespace(label).empty(len(label), np.int32)
-    backend(__name__, label).from_classes(ranked, label, positions)
+    if len(label):
+        backend(__name__, label).from_classes(ranked, label, positions)
     return positions
 
 

@@ -1,4 +1,4 @@
-"""The CPU twin of scores.cu and classes.cu."""
+"""The CPU twin of scores.cu, classes.cu and losses.cu."""
 
 from typing import Any
 
@@ -86,7 +86,7 @@ def _losses(
         row, label = scores[i], labels[i]
         if not 0 <= label < len(row):
             return False
-        squares, mass, top, first, valid = 0.0, 0.0, -1.0, 0, True
+        squares, mass, top, first, valid = 0.0, 0.0, np.float64(-1), 0, np.True_
         for j in range(len(row)):
             p = np.float64(row[j])
             error = p - (j == label)
