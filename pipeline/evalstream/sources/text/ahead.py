@@ -1,0 +1,41 @@
+"""Reading, parsing and consuming, all at once."""
+
+from collections import deque
+from collections.abc import Callable, Generator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
+from itertools import chain
+from typing import TypeVar
+
+import pyarrow as pa
+
+from evalstream.sources.text.stream import Block
+
+T = TypeVar("T")
+
+
+def parse_ahead(parse: Callable[[Block], T], blocks: Generator[Block], depth: int) -> Generator[T]:
+    """Yield `parse` of each block in order, with up to `depth` blocks under way.
+
+    One thread reads and decompresses, and one for each core parses. Faults surface in the order of the file.
+    """
+    with closing(blocks):
+        first = next(blocks)
+        if first.last:  # a small file does not repay threads
+            yield parse(first)
+            return
+        remaining = chain([first], blocks)
+        reader, parsers = ThreadPoolExecutor(1), ThreadPoolExecutor(pa.cpu_count())
+
+        def advance() -> Future[T] | None:
+            block = next(remaining, None)
+            return None if block is None else parsers.submit(parse, block)
+
+        try:
+            pending = deque(reader.submit(advance) for _ in range(depth))
+            while (parsed := pending.popleft().result()) is not None:
+                pending.append(reader.submit(advance))
+                yield parsed.result()
+        finally:
+            reader.shutdown(cancel_futures=True)
+            parsers.shutdown(cancel_futures=True)

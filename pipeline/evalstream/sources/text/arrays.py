@@ -1,0 +1,73 @@
+"""Small bridges between Python, NumPy and Arrow.
+
+Arrow's own (`pa.array`, `pa.scalar`, `to_numpy`, a Python value as a compute argument) import pandas, which takes
+longer than a small run.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+
+def from_numpy(values: NDArray[Any]) -> pa.Array:
+    """Wrap contiguous integers or floats."""
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, pa.py_buffer(values)])
+
+
+def to_numpy(values: pa.Array) -> NDArray[Any]:
+    """View integers or floats that have no nulls."""
+    return np.from_dlpack(values)
+
+
+def slices(data: bytes | bytearray, bounds: Sequence[int] | NDArray[Any], type: pa.DataType) -> pa.Array:
+    """Return the stretches of `data` between consecutive bounds as strings or binaries, without a copy."""
+    offsets = pa.py_buffer(np.asarray(bounds, np.int32))
+    return pa.Array.from_buffers(type, len(bounds) - 1, [None, offsets, pa.py_buffer(data)])
+
+
+def strings(values: Sequence[str]) -> pa.Array:
+    encoded = [value.encode() for value in values]
+    return slices(b"".join(encoded), np.cumsum([0, *map(len, encoded)]), pa.string())
+
+
+@lru_cache(maxsize=64)
+def scalar(value: str | int) -> pa.Scalar:
+    return (strings([value]) if isinstance(value, str) else from_numpy(np.array([value], np.int32)))[0]
+
+
+def whole(column: pa.ChunkedArray) -> pa.Array:
+    """Return a column as one array."""
+    if column.num_chunks == 1:
+        return column.chunk(0)
+    return column.combine_chunks() if column.num_chunks else pa.nulls(0, column.type)
+
+
+def null_where(mask: pa.Array, values: pa.Array) -> pa.Array:
+    return pc.if_else(mask, pa.nulls(1, values.type)[0], values) if mask.true_count else values
+
+
+def first_true(mask: pa.Array) -> int | None:
+    return int(pc.indices_nonzero(mask)[0].as_py()) if mask.true_count else None
+
+
+def first_refused(values: pa.Array, convert: Callable[[pa.Array], object]) -> int:
+    """Return the position of the first value on which `convert` fails. Arrow's own errors give none."""
+    low, high = 0, len(values)
+    while high - low > 1:
+        middle = (low + high) // 2
+        try:
+            convert(values[low:middle])
+            low = middle
+        except pa.ArrowInvalid:
+            high = middle
+    return low
+
+
+def contains(data: bytes | bytearray, pattern: str) -> bool:
+    """Search a whole block with RE2, which takes linear time and releases the GIL."""
+    return bool(pc.match_substring_regex(slices(data, [0, len(data)], pa.binary()), pattern).true_count)

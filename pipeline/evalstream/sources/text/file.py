@@ -1,0 +1,138 @@
+"""What all text formats share: blocks become tables, and rows become lines."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing
+from typing import TypeAlias, TypeVar
+
+import pyarrow as pa
+
+from evalstream.errors import EvalError
+from evalstream.sources.contract import Role
+from evalstream.sources.text.ahead import parse_ahead
+from evalstream.sources.text.faults import ByteFault, RowFault
+from evalstream.sources.text.steps import Converter, choose_converter
+from evalstream.sources.text.stream import BLOCK_BYTES, Block, Stream, line_end
+
+Columns: TypeAlias = Sequence[tuple[str, Role]]
+T = TypeVar("T")
+
+_SCAN_BYTES = 16 << 20
+_PREVIEW_BYTES = 256 << 10
+_MAX_BLOCKS_AHEAD = 64
+
+
+class TextFile(ABC):
+    """A text file whose columns are known. It holds no rows and no open file, and pickles if its opener does."""
+
+    columns: tuple[str, ...]
+    _start = 0
+    """The byte at which the rows start."""
+
+    def __init__(self, stream: Stream) -> None:
+        self._stream = stream
+
+    def read(self, columns: Columns, batch_bytes: int, max_rows: int | None) -> Iterator[pa.Table]:
+        """Yield all rows in order, in tables of about `batch_bytes` and at most `max_rows`. None is empty.
+
+        A table's column i answers `columns[i]`, in the type of its role. Raises EvalError at the first broken row.
+        """
+        counts = Counter(self.columns)
+        for name, _ in columns:
+            if counts[name] > 1:
+                raise EvalError(f"{self._stream.name} has {counts[name]} columns named {name!r}. Rename all but one.")
+        with self._stream.locating():
+            steps = {name: self._step_converter(name) for name, role in columns if role == "step"}
+
+            def parse(block: Block) -> pa.Table:
+                parsed = zip(columns, self._parse(block, columns), strict=True)
+                arrays = [steps[name](array) if role == "step" else array for (name, role), array in parsed]
+                return pa.Table.from_arrays(arrays, names=[name for name, _ in columns])
+
+            with closing(self._scan(parse, batch_bytes)) as tables:
+                for table in _batches(tables, batch_bytes):
+                    rows = max_rows or table.num_rows
+                    yield from (table.slice(start, rows) for start in range(0, table.num_rows, rows))
+
+    def place(self, row: int) -> str:
+        """Return the file and line of a row, counted from 0 as `read` yields them. This reads the file again."""
+        with self._stream.locating(), closing(self._scan(lambda block: (block, self._count(block)))) as counted:
+            for block, rows in counted:
+                if row < rows:
+                    return self._stream.place(block.offset + self._starts(block)[row])
+                row -= rows
+        return self._stream.name
+
+    def preview(self, rows: int) -> pa.Table:
+        """Return up to `rows` first rows of all columns, in types guessed from their values."""
+        data, offset = bytearray(), None
+        with self._stream.locating(), closing(self._stream.blocks(_PREVIEW_BYTES, self._start, self._cut)) as blocks:
+            wanted = rows
+            for block in blocks:
+                offset = block.offset if offset is None else offset
+                starts = self._starts(block)
+                data += block.data[: starts[wanted]] if wanted < len(starts) else block.data
+                wanted -= len(starts)
+                if wanted <= 0 or len(data) > _SCAN_BYTES:
+                    break
+            arrays = self._checked(self._guess, Block(data, offset or 0, last=False))
+        return pa.Table.from_arrays(arrays, names=list(self.columns))
+
+    @abstractmethod
+    def _parse(self, block: Block, columns: Columns) -> list[pa.Array]:
+        """Return a block's columns in their roles' types, except that steps are still text."""
+
+    @abstractmethod
+    def _guess(self, block: Block) -> list[pa.Array]:
+        """Return all of a block's columns in the types that their values suggest."""
+
+    @abstractmethod
+    def _starts(self, block: Block) -> Sequence[int]:
+        """Return the byte of the block at which each of its rows starts."""
+
+    def _count(self, block: Block) -> int:
+        return len(self._starts(block))
+
+    def _cut(self, data: bytearray, stop: int) -> int:
+        """Return where the last record that ends before `stop` ends, or 0."""
+        return line_end(data, stop)
+
+    def _scan(self, parse: Callable[[Block], T], budget: int = _SCAN_BYTES) -> Generator[T]:
+        """Yield `parse` of every block, reading about `budget` bytes ahead."""
+        size = max(1, min(BLOCK_BYTES, budget // pa.cpu_count()))
+        blocks = self._stream.blocks(size, self._start, self._cut)
+        depth = min(budget // size, _MAX_BLOCKS_AHEAD) + 1
+        return parse_ahead(lambda block: self._checked(parse, block), blocks, depth)
+
+    def _checked(self, parse: Callable[[Block], T], block: Block) -> T:
+        block.check_encoding()
+        try:
+            return parse(block)
+        except RowFault as fault:
+            raise ByteFault(block.offset + self._starts(block)[fault.row], fault.cause, fault.column) from None
+
+    def _step_converter(self, name: str) -> Converter:
+        """Choose a step's type from its whole column: a late value can change it, and tables cannot be recalled."""
+        with closing(self._scan(lambda block: self._parse(block, [(name, "step")])[0])) as blocks:
+            try:
+                return choose_converter(blocks)
+            except RowFault as fault:
+                raise EvalError(f"{self.place(fault.row)}, column {name!r}: {fault.cause}") from None
+
+
+def _batches(tables: Iterable[pa.Table], batch_bytes: int) -> Iterator[pa.Table]:
+    """Gather consecutive tables of one schema, without a copy."""
+    batch: list[pa.Table] = []
+    size = 0
+    for table in tables:
+        if not table.num_rows:
+            continue
+        added = table.get_total_buffer_size()
+        if batch and (size + added > batch_bytes or table.schema != batch[0].schema):
+            yield pa.concat_tables(batch)
+            batch, size = [], 0
+        batch.append(table)
+        size += added
+    if batch:
+        yield pa.concat_tables(batch)

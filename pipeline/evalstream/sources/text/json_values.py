@@ -1,0 +1,140 @@
+"""From JSON values, as Arrow or Python parsed them, to the type that a column's role asks for."""
+
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from evalstream.sources.contract import Role
+from evalstream.sources.text.arrays import to_numpy
+from evalstream.sources.text.faults import RowFault, shown
+from evalstream.sources.text.roles import convert
+
+TWICE = object()
+"""The value of a field that its object has more than once."""
+
+_PLAIN_FLOATS = 1e10
+"""Below this, a whole float is exact and Arrow prints it as it prints the integer."""
+
+
+def json_type(values: Sequence[Any]) -> pa.DataType:
+    """Return the type that holds these values as they are; text if there is no such type."""
+    present = [value for value in values if value is not None]
+    kinds = set(map(type, present))
+    if kinds == {list}:
+        return pa.list_(json_type([item for value in present for item in value if not isinstance(item, list)]))
+    if kinds == {int}:
+        return pa.int64() if max(present) < 2**63 else pa.uint64()
+    if kinds == {bool}:
+        return pa.bool_()
+    return pa.float64() if kinds and kinds <= {int, float} else pa.string()
+
+
+def widened(type: pa.DataType) -> pa.DataType:
+    """Return the type with floats in place of integers."""
+    if pa.types.is_list(type):
+        return pa.list_(widened(type.value_type))
+    return pa.float64() if pa.types.is_integer(type) else type
+
+
+def from_arrow(array: pa.Array, role: Role, column: str) -> pa.Array:
+    """Return an array of one JSON type in its role's type. Raises ArrowInvalid where Python has to look closer."""
+    if pa.types.is_list(array.type):
+        if role in ("key", "step"):
+            raise pa.ArrowInvalid("a list is no key")
+        try:
+            items = _items(array.values, role, column)
+        except RowFault as fault:
+            row = int(np.searchsorted(to_numpy(array.offsets), fault.row, side="right")) - 1
+            raise RowFault(row, f"in the list, {fault.cause}", column) from None
+        return pa.ListArray.from_arrays(array.offsets, items, mask=array.is_null() if array.null_count else None)
+    if array.type == pa.string():
+        return convert(array, role, column, mark="." if role == "class" else None)
+    if role == "number":
+        return array.cast(pa.float64(), safe=False)
+    if array.type == pa.float64() and (pc.max(pc.abs(array)).as_py() or 0) >= _PLAIN_FLOATS:
+        raise pa.ArrowInvalid("an integer may have been rounded")
+    if role == "class":
+        return array
+    return pc.if_else(pc.is_null(array, nan_is_null=True), pa.nulls(len(array), pa.string()), array.cast(pa.string()))
+
+
+def _items(items: pa.Array, role: Role, column: str) -> pa.Array:
+    if role == "text" and pa.types.is_integer(items.type):  # token ids
+        return items
+    items = from_arrow(items, role, column)
+    return items.dictionary_decode() if pa.types.is_dictionary(items.type) else items
+
+
+def from_python(values: Sequence[Any], role: Role, column: str) -> pa.Array:
+    """Return values of any JSON types in their role's type, or raise RowFault. Mixed types meet as text."""
+    values = [None if value != value else value for value in values]  # pandas writes NaN for any missing value
+    first = next((value for value in values if value is not None), None)
+    listed = isinstance(first, list) and role not in ("key", "step")
+    for row, value in enumerate(values):
+        if value is not None and (cause := _misfit(value, listed)):
+            raise RowFault(row, cause, column)
+    if not listed:
+        return _scalars(values, role, column)
+    offsets = pa.array(accumulate((len(value or ()) for value in values), initial=0), pa.int32())
+    items = [item for value in values for item in value or ()]
+    nulls = pa.array([value is None for value in values])
+    with suppress(pa.ArrowInvalid, OverflowError):
+        lists = pa.ListArray.from_arrays(offsets, _typed(items), mask=nulls)
+        return from_arrow(lists, role, column)
+    return from_arrow(pa.ListArray.from_arrays(offsets, _texts(items), mask=nulls), role, column)
+
+
+def _misfit(value: Any, listed: bool) -> str | None:
+    if value is TWICE:
+        return "the object has this field twice."
+    if isinstance(value, list) != listed:
+        cause = "is not a list, as the values above are" if listed else "is a list, where one value is needed"
+    elif any(isinstance(item, list | dict) for item in (value if listed else [value])):
+        cause = "is nested, where plain values are needed"
+    elif any(isinstance(item, str) and not _is_unicode(item) for item in (value if listed else [value])):
+        cause = "holds half of a surrogate pair, which is no character"
+    else:
+        return None
+    return f"{shown(json.dumps(value, default=lambda _: None))} {cause}."
+
+
+def _is_unicode(text: str) -> bool:
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        return False
+    return True
+
+
+def _scalars(values: Sequence[Any], role: Role, column: str) -> pa.Array:
+    with suppress(pa.ArrowInvalid, OverflowError):
+        return from_arrow(_typed(values), role, column)
+    return from_arrow(_texts(values), role, column)
+
+
+def _typed(values: Sequence[Any]) -> pa.Array:
+    type = json_type(values)
+    return _texts(values) if type == pa.string() else pa.array(values, type)
+
+
+def _texts(values: Sequence[Any]) -> pa.Array:
+    """Spell each value as `from_arrow` would in a column of its own type."""
+    floats = pa.array([value if isinstance(value, float) else None for value in values], pa.float64())
+    others = pa.array([None if _is_fraction(value) else _text(value) for value in values], pa.string())
+    return pc.coalesce(others, floats.cast(pa.string()))
+
+
+def _is_fraction(value: Any) -> bool:
+    return isinstance(value, float) and not (value.is_integer() and abs(value) < 2**53)
+
+
+def _text(value: Any) -> str | None:
+    if value is None or isinstance(value, str):
+        return value
+    return json.dumps(value) if isinstance(value, bool) else str(int(value))
