@@ -38,9 +38,9 @@ def _walk(
 ) -> bool:
     height = len(starts) - 2
     for i in range(len(weights)):
-        valid = np.True_
+        valid = True
         for j in range(weights.shape[1]):
-            tree[j] = weight = np.float64(weights[i, j])
+            tree[j] = weight = weights[i, j]
             valid &= (weight >= 0) & (weight <= HEAVIEST)
         if not valid:
             return False

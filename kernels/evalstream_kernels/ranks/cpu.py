@@ -47,7 +47,7 @@ def _rank(scores: Array, labels: Array, flip_below: Any, lowest: Any, highest: A
         if bottom < lowest or top > highest:
             return False
         first = label
-        if ahead:
+        if classes < 32 or ahead:  # on a short row, a mispredicted branch costs more than the search
             first = np.int32(ABSENT)
             for j in range(classes):
                 first = min(first, np.int32(j if _key(row, j, flip_below) == top else ABSENT))
@@ -86,9 +86,9 @@ def _losses(
         row, label = scores[i], labels[i]
         if not 0 <= label < len(row):
             return False
-        squares, mass, top, first, valid = 0.0, 0.0, np.float64(-1), 0, np.True_
+        squares, mass, top, first, valid = 0.0, 0.0, -1.0, 0, True
         for j in range(len(row)):
-            p = np.float64(row[j])
+            p: Any = np.float64(row[j])
             error = p - (j == label)
             squares += error * error
             mass += p

@@ -9,7 +9,7 @@ from evalstream_kernels.ranks import ABSENT, Losses, Ranks
 
 _THREADS = 256
 _SUMMARY_BYTES = 40
-_LANE_BYTES = 64  # the least that a lane should read, to repay merging its summary
+_LANE_BYTES = 128  # the least that a lane should read, to repay merging its summary
 _PART_BYTES = 16384  # likewise for a part of a row
 _MAX_PARTS = 2048  # one warp merges them
 _PARTS_PER_MULTIPROCESSOR = 512  # several waves, so that the last one's idle warps cost little

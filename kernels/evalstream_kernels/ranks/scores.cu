@@ -1,6 +1,6 @@
 // Computes: for each row, how many classes beat its label, and the best class. CPU twin: cpu.from_scores.
 // Layout: scores is a dense SCORE[rows, classes]; the rest is described in scan.cuh.
-// Why: the label is in the top k when fewer than k classes beat it, so counting replaces selection, for every k at once.
+// Why: the label is in the top k when fewer than k classes beat it, so one count replaces selection for every k.
 // Variants: SCORE=f32,f16,f64,u8,i64 LABEL=i64,i32,u8,u64,i16
 #include "ranks/scan.cuh"
 
