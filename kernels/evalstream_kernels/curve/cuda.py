@@ -1,0 +1,97 @@
+"""The curve on the GPU. Rows are counted in tables where that pays, and sorted as packed words otherwise."""
+
+from typing import Any
+
+import cupy as cp
+import numpy as np
+
+from evalstream_kernels.arrays import Array, BinaryLabels, Groups
+from evalstream_kernels.curve import cuda_tables
+from evalstream_kernels.curve.cuda_areas import areas, running_sums
+from evalstream_kernels.curve.cuda_marks import THREADS, Marks, mark_runs
+from evalstream_kernels.curve.cuda_rows import Rows
+from evalstream_kernels.curve.keys import Packing, cell_mask
+from evalstream_kernels.curve.points import Points
+from evalstream_kernels.launch import NULL, ctype, grid, kernel
+
+__all__ = ["areas", "collapse", "joins", "merge_pair", "running_sums", "survey", "tally"]
+
+MERGE_ITEMS = 7  # odd, so that threads start in different banks
+
+
+def survey(score: Array) -> tuple[int, int, int]:
+    """Return the lowest key, the highest, and the number of unused keys on each side of the middle."""
+    found = cp.zeros(3, np.uint64)
+    launch = kernel("curve/rows.cu", "survey", SCORE=ctype(score.dtype))
+    launch(grid(len(score), 8 * THREADS, 24), (THREADS,), (score, np.int64(len(score)), found))
+    low, high, gap = found.get()
+    return int(~low), int(high), int(~gap)
+
+
+def tally(score: Array, labels: BinaryLabels, weight: Array | None, groups: Groups, packing: Packing) -> Points:
+    """Return the exact curve of rows that fit `packing`."""
+    rows = Rows(score, labels, groups, packing, cp.zeros(1, np.uint32))
+    points = cuda_tables.tally(rows) if weight is None and cuda_tables.suits(rows) else _sort_rows(rows, weight)
+    rows.check_labels()
+    return points
+
+
+def _sort_rows(rows: Rows, weight: Array | None) -> Points:
+    packing, n = rows.packing, len(rows.score)
+    words = cp.empty(n, packing.word_type)
+    macros = {"SCORE": ctype(rows.score.dtype), "WORD": ctype(words.dtype)}
+    pack = kernel("curve/rows.cu", "pack", LABEL=ctype(rows.labels.values.dtype), **macros)
+    pack(grid(n, THREADS, 24), (THREADS,), (*rows.cells, *rows.label_test, np.int32(packing.row_bits), words))
+    words.sort()
+    marks = mark_runs(words, ~words.dtype.type((2 << packing.row_bits) - 1), None)
+    mass = np.dtype(np.int64 if weight is None else np.float64)
+    points = marks.allocate(packing.offsets(words, rows.groups.count), mass, rows.score.dtype, 0)
+    macros["WEIGHT"] = "i32" if weight is None else ctype(weight.dtype)
+    arguments = words, NULL if weight is None else weight, *rows.coding, np.int32(packing.row_bits)
+    _sum_runs("curve/row_runs.cu", macros, arguments, n, marks, points)
+    return points
+
+
+def collapse(points: Points, shift: int) -> Points:
+    """Join the points, sorted but not always distinct, that share a cell at `shift`."""
+    return _join(points.keys, points.offsets, NULL, points, points, shift) if len(points.keys) else points
+
+
+def merge_pair(a: Points, b: Points, shift: int) -> Points:
+    n, offsets = len(a.keys) + len(b.keys), a.offsets + b.offsets
+    tiles = -(-n // (THREADS * MERGE_ITEMS))
+    cuts, keys, source = cp.empty((tiles + 1, 2), np.int64), cp.empty(n, a.keys.dtype), cp.empty(n, np.int64)
+    macros = {"KEY": ctype(keys.dtype), "THREADS": THREADS, "ITEMS": MERGE_ITEMS}
+    both = a.keys, a.offsets, b.keys, b.offsets, offsets, np.int64(n), cuts
+    kernel("curve/merge.cu", "cut", **macros)(grid(tiles + 1, THREADS), (THREADS,), (*both, np.int64(a.groups)))
+    kernel("curve/merge.cu", "interleave", **macros)((tiles,), (THREADS,), (*both, keys, source))
+    return _join(keys, offsets, source, a, b, shift)
+
+
+def joins(points: Points) -> Array:
+    """Return, for each shift from 0 to 64, how many points first join their neighbour there."""
+    counts, n = cp.zeros(65, np.int64), len(points.keys)
+    launch = kernel("curve/marks.cu", "count_joins", KEY=ctype(points.keys.dtype))
+    arguments = points.keys, np.int64(n), points.offsets, np.int64(points.groups), counts
+    launch(grid(max(n, points.groups), THREADS), (THREADS,), arguments)
+    return counts.get()
+
+
+def _join(keys: Array, offsets: Array, source: Array, a: Points, b: Points, shift: int) -> Points:
+    """Return the points at `shift` of sorted `keys`, whose masses `source` finds in `a` and `b`."""
+    mask = cell_mask(a.dtype, shift)
+    marks = mark_runs(keys, mask, offsets if a.groups > 1 else None)
+    points = marks.allocate(offsets, a.negative.dtype, a.dtype, shift)
+    arguments = keys, mask, source, a.negative, a.positive, b.negative, b.positive
+    _sum_runs("curve/point_runs.cu", {"KEY": ctype(keys.dtype)}, arguments, len(keys), marks, points)
+    return points
+
+
+def _sum_runs(path: str, macros: dict[str, str], items: tuple[Any, ...], n: int, marks: Marks, points: Points) -> None:
+    """Fill `points` from the n marked items that the kernel in `path` reads through its first arguments."""
+    spill = cp.empty((marks.chunks, 2), points.negative.dtype)
+    runs, masses = (np.int64(n), marks.words, marks.before), (points.negative, points.positive, spill)
+    add, finish = (kernel(path, name, MASS=ctype(spill.dtype), **macros) for name in ("sum", "add_spill"))
+    add((-(-len(marks.words) // THREADS),), (THREADS,), (*items, *runs, points.keys, *masses))
+    if marks.chunks > 1:
+        finish(grid(marks.chunks, THREADS), (THREADS,), (*runs, *masses))

@@ -1,0 +1,80 @@
+"""Large unweighted batches without a sort: one partition pass, then a table in shared memory for each bucket."""
+
+import cupy as cp
+import numpy as np
+from numpy.typing import NDArray
+
+from evalstream_kernels.curve.cuda_marks import Marks
+from evalstream_kernels.curve.cuda_rows import Rows
+from evalstream_kernels.curve.points import Points
+from evalstream_kernels.launch import ctype, grid, kernel, shared_memory_limit
+
+CELLS = 1 << 15  # in one bucket
+PARTS = 4  # of a bucket: the table of one part is 64 KiB, which every supported card has
+PIECE = 1 << 18  # the most entries that one block reads
+THREADS = 512
+ITEMS = 32
+
+
+def suits(rows: Rows) -> bool:
+    """Say whether the rows are enough to repay the tables, and the buckets few enough for one partition pass."""
+    return 1 << 20 <= len(rows.score) <= 1 << 31 and 4 * (THREADS * _items() + _buckets(rows)) <= _shared_bytes()
+
+
+def tally(rows: Rows) -> Points:
+    n, buckets, score = len(rows.score), _buckets(rows), ctype(rows.score.dtype)
+    macros = {"LABEL": ctype(rows.labels.values.dtype), "GROUPED": int(rows.groups.ids is not None)}
+    measure, scatter = (
+        _with_shared_memory(kernel("curve/partition.cu", name, SCORE=score, THREADS=THREADS, ITEMS=_items(), **macros))
+        for name in ("measure", "scatter")
+    )
+    mark, count = (kernel("curve/tables.cu", name, SCORE=score, PARTS=PARTS) for name in ("mark", "count"))
+
+    counted = cp.zeros(buckets, np.uint32)
+    measure(grid(n, 16 * 1024, 1), (1024,), (*rows.cells, np.int32(buckets), counted), shared_mem=4 * buckets)
+    entries, words = cp.empty(n, np.uint16), cp.zeros(buckets * CELLS // 32, np.uint32)
+    sizes = counted.get().astype(np.int64)
+    starts = sizes.cumsum() - sizes
+    tile = THREADS * _items()
+    arguments = *rows.cells, *rows.label_test, np.int32(buckets), cp.asarray(starts.astype(np.uint32)), entries
+    scatter((-(-n // tile),), (THREADS,), arguments, shared_mem=4 * (tile + buckets))
+
+    pieces = cp.asarray(_pieces(starts, sizes))
+    mark((len(pieces),), (512,), (entries, pieces, words))
+    marks = Marks.count(words)
+    first_cells = cp.arange(rows.groups.count + 1, dtype=np.int64) << rows.packing.code_bits
+    points = marks.allocate(first_cells, np.dtype(np.int64), rows.score.dtype, 0)
+    points.negative.fill(0)
+    points.positive.fill(0)
+    arguments = entries, pieces, words, marks.before, *rows.coding, points.keys, points.negative, points.positive
+    count.max_dynamic_shared_size_bytes = table = 8 * CELLS // PARTS
+    count((len(pieces) * PARTS,), (CELLS // PARTS // 16,), arguments, shared_mem=table)
+    return points
+
+
+def _buckets(rows: Rows) -> int:
+    return -(-(rows.groups.count << rows.packing.code_bits) // CELLS)
+
+
+def _shared_bytes() -> int:
+    """Return the dynamic shared memory that a block can have beside its few static words."""
+    return shared_memory_limit() - 256
+
+
+def _items() -> int:
+    """Return the rows for each thread of a partition tile."""
+    return ITEMS if _shared_bytes() > 128 << 10 else 8
+
+
+def _with_shared_memory(launch: cp.RawKernel) -> cp.RawKernel:
+    launch.max_dynamic_shared_size_bytes = _shared_bytes()
+    return launch
+
+
+def _pieces(starts: NDArray[np.int64], sizes: NDArray[np.int64]) -> NDArray[np.uint32]:
+    """Return (bucket, begin, end) for each piece, longest first so that no long one is left to run alone."""
+    counts = -(-sizes // PIECE)
+    bucket = np.repeat(np.arange(len(sizes)), counts)
+    begin = starts[bucket] + (np.arange(len(bucket)) - (counts.cumsum() - counts)[bucket]) * PIECE
+    end = np.minimum(begin + PIECE, (starts + sizes)[bucket])
+    return np.stack([bucket, begin, end], axis=1)[np.argsort(begin - end)].astype(np.uint32)
