@@ -206,6 +206,11 @@ def test_tally_without_columns(xp):
     assert sums.tally([], xp.asarray([0.5, 2.0]), ONE_GROUP).tolist() == [[2.5]]
 
 
+def test_subnormal_weights_count(xp):
+    weight = np.array([1e-40, 2e-40], np.float32)
+    assert sums.tally([], xp.asarray(weight), ONE_GROUP).tolist() == [[weight.astype(float).sum()]]
+
+
 def test_groups_without_ids_hold_every_row_in_the_first(xp):
     assert sums.tally([xp.asarray([3, 4])], None, Groups(None, 2)).tolist() == [[2, 7], [0, 0]]
 
@@ -262,6 +267,7 @@ def test_any_length_and_alignment(xp, rows, groups, skew, offset):
     ("dtype", "scores", "threshold", "predicted"),
     [
         (np.float32, [0.7, 0.6], 0.7, 1),  # float32(0.7) is below 0.7
+        (np.float32, [-1e-40, 1e-40, 3e-40], 2e-40, 1),  # subnormal
         (np.float16, [0.1, 0.0999], 0.1, 1),
         (np.float16, [np.inf, 65504, -np.inf], 1e9, 1),
         (np.int64, [2**53 + 3, 2**53 + 4], 2.0**53 + 4, 1),
@@ -303,13 +309,14 @@ SCORED_CALLS = {
 @pytest.mark.parametrize("row", [0, 5002])
 def test_bad_scores_labels_and_groups(xp, name, groups, row):
     faults = [("score", np.nan), ("label", 2), ("label", -1)]
-    faults += [("score", p) for p in (-1e-30, 1.0000001, np.inf, -3e9) if name != "outcomes"]
+    faults += [("score", p) for p in (-1e-40, 1.0000001, np.inf, -3e9) if name != "outcomes"]
     faults += [("group", group) for group in (-1, groups, 2**31 - 1) if groups > 1]
     for column, value in faults:
         case = Case(xp, groups=groups)
         score, labels = case.scored()[2]
         grouping = case.arguments[1]
-        {"score": score, "label": labels.values, "group": grouping.ids}[column][row] = value
+        target = {"score": score, "label": labels.values, "group": grouping.ids}[column]
+        target[row : row + 1] = xp.asarray(np.array([value], target.dtype))
         with pytest.raises(BadValueError):
             SCORED_CALLS[name](score, labels, grouping)
 

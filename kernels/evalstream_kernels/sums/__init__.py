@@ -11,6 +11,7 @@ whatever else a function names.
 import math
 from collections.abc import Sequence
 from types import ModuleType
+from typing import Any
 
 import numpy as np
 
@@ -46,17 +47,8 @@ def outcomes(score: Array, labels: BinaryLabels, threshold: float, weight: Array
     The threshold is rounded to the type of float scores, as in NumPy, and is compared exactly with integers.
     """
     twin, rows = _prepare(score, _NUMERIC, weight, groups, score=score, labels=labels.values)
-    table: Table
-    if score.dtype.kind == "f":
-        with np.errstate(over="ignore"):
-            rounded = score.dtype.type(threshold)
-        table = twin.outcomes(rows, score, labels, rounded)
-        return table
-    limits = np.iinfo(np.uint8 if score.dtype.kind == "b" else score.dtype)
-    reachable = threshold <= limits.max
-    lowest_positive = math.ceil(max(threshold, limits.min)) if reachable else limits.min
-    table = twin.outcomes(rows, score, labels, limits.dtype.type(lowest_positive))
-    # No value of the type stands for a threshold above all of them: that case mirrors the one below all of them.
+    lowest_positive, reachable = _typed_threshold(threshold, score.dtype)
+    table: Table = twin.outcomes(rows, score, labels, lowest_positive)
     return table if reachable else table.take([1, 0, 3, 2], axis=1)
 
 
@@ -125,6 +117,19 @@ def _prepare(
         require(name, column, kinds, (len(like),), like)
     require_rows(like, weight, groups)
     return backend(__name__, like), Rows(len(like), weight, groups)
+
+
+def _typed_threshold(threshold: float, dtype: np.dtype[Any]) -> tuple[np.generic, bool]:
+    """Return the lowest score of this type that is positive, and whether there is one.
+
+    If there is none, the type's lowest value stands in: that gives the opposite prediction for every row.
+    """
+    if dtype.kind == "f":
+        with np.errstate(over="ignore"):
+            return dtype.type(threshold), True
+    limits = np.iinfo(np.uint8 if dtype.kind == "b" else dtype)
+    reachable = threshold <= limits.max
+    return limits.dtype.type(math.ceil(max(threshold, limits.min)) if reachable else limits.min), reachable
 
 
 def _require_positive(name: str, value: int) -> None:

@@ -124,7 +124,7 @@ def _positives(labels: BinaryLabels, at: slice) -> Array:
     return positive
 
 
-def _plain_sum(column: Array, dtype: CellType) -> object:
+def _plain_sum(column: Array, dtype: CellType) -> Array:
     return np.count_nonzero(column) if column.dtype.kind == "b" else column.sum(dtype=dtype)
 
 

@@ -21,8 +21,8 @@ _LN2 = math.log(2)
 @inline
 def _place(tables: Array, weight: Array, ids: Array, i: int) -> tuple[np.uint64, np.uint32, Array]:
     """Return row i's copy, group and mass."""
-    copy = np.uint64(i & (len(tables) - 1))
-    return copy, np.uint32(0 if ids is None else ids[i]), 1 if weight is None else np.float64(weight[i])
+    copy, row = np.uint64(i & (len(tables) - 1)), np.uint64(i)
+    return copy, np.uint32(0 if ids is None else ids[row]), 1 if weight is None else np.float64(weight[row])
 
 
 @jit
@@ -41,18 +41,28 @@ def outcomes(tables: Array, weight: Array, ids: Array, rows: int, positive: Arra
     return True
 
 
-@inline
-def _bin(tables: Array, p: Array, bins: Array) -> np.uint64:
-    return np.uint64(min(np.int64(p * bins), np.int64(tables.shape[2] - 1)))
+@jit
+def _score_bins(levels: Array, score: Array, bins: Array, last: int) -> bool:
+    """Bin a block of scores. This loop vectorises, as one that also added to the table would not."""
+    valid, zero = True, score.dtype.type(0)
+    for i in range(len(score)):
+        p = score[i]
+        in_range = (p >= 0) & (p <= 1)
+        valid &= in_range
+        levels[i] = min(np.uint32((p if in_range else zero) * bins), np.uint32(last))
+    return valid
 
 
 @jit
 def histogram(tables: Array, weight: Array, ids: Array, rows: int, score: Array, positive: Array, bins: Array) -> bool:
-    for i in range(rows):
-        if not 0 <= score[i] <= 1:
+    levels = np.empty(_BLOCK, np.uint32)
+    for start in range(0, rows, _BLOCK):
+        p, y = score[start : start + _BLOCK], positive[start : start + _BLOCK]
+        if not _score_bins(levels, p, bins, tables.shape[2] - 1):
             return False
-        copy, group, mass = _place(tables, weight, ids, i)
-        tables[copy, group, _bin(tables, score[i], bins), np.uint64(positive[i])] += mass
+        for i in range(len(p)):
+            copy, group, mass = _place(tables, weight, ids, start + i)
+            tables[copy, group, levels[i], np.uint64(y[i])] += mass
     return True
 
 
@@ -60,14 +70,16 @@ def histogram(tables: Array, weight: Array, ids: Array, rows: int, score: Array,
 def calibration_bins(
     tables: Array, weight: Array, ids: Array, rows: int, score: Array, positive: Array, bins: Array
 ) -> bool:
-    for i in range(rows):
-        p = score[i]
-        if not 0 <= p <= 1:
+    levels = np.empty(_BLOCK, np.uint32)
+    for start in range(0, rows, _BLOCK):
+        p, y = score[start : start + _BLOCK], positive[start : start + _BLOCK]
+        if not _score_bins(levels, p, bins, tables.shape[2] - 1):
             return False
-        copy, group, mass = _place(tables, weight, ids, i)
-        level = _bin(tables, p, bins)
-        tables[copy, group, level, np.uint64(positive[i])] += mass
-        tables[copy, group, level, 2] += mass * np.float64(p)
+        for i in range(len(p)):
+            copy, group, mass = _place(tables, weight, ids, start + i)
+            level, value = levels[i], np.float64(p[i])
+            tables[copy, group, level, np.uint64(y[i])] += mass
+            tables[copy, group, level, 2] += mass * value
     return True
 
 
@@ -87,11 +99,11 @@ def class_counts(tables: Array, weight: Array, ids: Array, rows: int, label: Arr
 
 @inline
 def _log_loss(p: float, positive: bool) -> float:
-    """Return -log(p) or -log(1 - p), for p in (0, 1), by the series of log_loss.cuh. Unlike libm's, it vectorises."""
+    """Return -log(p) or -log(1 - p), for p in (0, 1), as probability_sums.cu explains. Unlike libm's, it vectorises."""
     bits = np.float64(p if positive else 1 - p).view(np.int64)
     exponent = (bits - _ROOT_HALF_BITS) >> 52
-    rest = np.int64(bits - (exponent << 52)).view(np.float64) - 1
-    rest = -p if (exponent == 0) & (not positive) else rest
+    mantissa = np.int64(bits - (exponent << 52)).view(np.float64)
+    rest = -p if (exponent == 0) & (not positive) else mantissa - 1
     s = rest / (2 + rest)
     z = s * s
     series = 2 + z * (2 / 3 + z * (2 / 5 + z * (2 / 7 + z * (2 / 9 + z * (2 / 11 + z * (2 / 13))))))
@@ -114,8 +126,7 @@ def probability_sums(
 ) -> bool:
     losses = np.empty(_BLOCK)
     for start in range(0, rows, _BLOCK):
-        stop = min(start + _BLOCK, rows)
-        p, y = score[start:stop], positive[start:stop]
+        p, y = score[start : start + _BLOCK], positive[start : start + _BLOCK]
         if not _log_losses(losses, p, y, eps):
             return False
         for i in range(len(p)):
