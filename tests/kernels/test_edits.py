@@ -121,9 +121,9 @@ def test_many_pairs_keep_their_order(xp):
 
 def test_long_pairs_whose_best_path_leaves_the_diagonal(xp):
     rng = random.Random(4)
-    shared, extra, other = (rng.choices(range(30), k=length) for length in (3500, 1500, 1400))
+    shared, extra, other = (rng.choices(range(30), k=length) for length in (4500, 1500, 1400))
     pairs = [(extra + shared, shared + other), (shared + extra, other + shared), (shared, [1]), ([], shared)]
-    check(xp, pairs + [pair[::-1] for pair in pairs[2:]] + random_pairs(4, range(2), [4200]))
+    check(xp, pairs + [pair[::-1] for pair in pairs[2:]] + random_pairs(4, range(2), [5200]))
 
 
 def test_the_longest_pair(xp):

@@ -49,7 +49,7 @@ def solve_long(layers: Array, pair: Pair, counts: bool) -> tuple[int, int]:
     shorter, gap = min(pair.m, pair.n), abs(pair.m - pair.n)
     if not shorter:
         return gap, 0
-    margin = _FIRST_MARGIN if 4 * gap < shorter else shorter // 2
+    margin = _FIRST_MARGIN if 4 * (gap + _STRIP) < shorter else shorter // 2  # a first band must be narrow to pay
     while True:
         tops = np.empty((-(-pair.m // _STRIP) if counts else 0, 2, tile_count(pair.n)), np.int64)
         distance = _forward(layers, pair, margin, tops)

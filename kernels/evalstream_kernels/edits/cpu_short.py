@@ -22,7 +22,7 @@ from evalstream_kernels.edits.cpu_tile import (
 from evalstream_kernels.edits.simd import LANES, equal_bits, load, splat, store, where_less
 from evalstream_kernels.jit import inline, jit
 
-SHORT = 1024
+SHORT = 2048
 """The most tokens on either side of a short pair."""
 
 _WIDTH_CLASSES = SHORT // 8 + 1
