@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Generator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import closing
 from itertools import chain
 from typing import TypeVar
@@ -26,10 +26,15 @@ def parse_ahead(parse: Callable[[Block], T], blocks: Generator[Block], depth: in
             return
         remaining = chain([first], blocks)
         reader, parsers = ThreadPoolExecutor(1), ThreadPoolExecutor(pa.cpu_count())
+        unparsed: deque[Future[T]] = deque()
 
         def advance() -> Future[T] | None:
-            block = next(remaining, None)
-            return None if block is None else parsers.submit(parse, block)
+            if len(unparsed) > pa.cpu_count() + 1:  # few buffers, reused, are faster than many fresh ones
+                wait([unparsed.popleft()])
+            if (block := next(remaining, None)) is None:
+                return None
+            unparsed.append(parsers.submit(parse, block))
+            return unparsed[-1]
 
         try:
             pending = deque(reader.submit(advance) for _ in range(depth))

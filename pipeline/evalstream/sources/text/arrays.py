@@ -47,6 +47,20 @@ def whole(column: pa.ChunkedArray) -> pa.Array:
     return column.combine_chunks() if column.num_chunks else pa.nulls(0, column.type)
 
 
+def text_buffers(cells: pa.Array) -> tuple[NDArray[np.uint8], NDArray[np.int32]]:
+    """View a string array's bytes, and each cell's bounds in them."""
+    _, offsets, data = cells.buffers()
+    bounds = np.frombuffer(offsets, np.int32, len(cells) + 1, 4 * cells.offset) if len(cells) else np.zeros(1, np.int32)
+    return np.frombuffer(data or b"", np.uint8), bounds
+
+
+def holds(cells: pa.Array, text: str) -> bool:
+    """Return whether some cell is `text`. Lengths mostly settle that, and much faster than Arrow compares."""
+    bounds = text_buffers(cells)[1]
+    same_length = (bounds[1:] - bounds[:-1] == len(text.encode())).any()
+    return bool(same_length and pc.equal(cells, scalar(text)).true_count)
+
+
 def null_where(mask: pa.Array, values: pa.Array) -> pa.Array:
     return pc.if_else(mask, pa.nulls(1, values.type)[0], values) if mask.true_count else values
 

@@ -5,16 +5,17 @@ by Arrow as text, which is then converted; and after its records were tidied or 
 """
 
 from codecs import BOM_UTF8
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from functools import cached_property
+from itertools import chain
 
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
 from evalstream.sources.contract import Role
-from evalstream.sources.text.arrays import contains, scalar, whole
+from evalstream.sources.text.arrays import contains, holds, whole
 from evalstream.sources.text.dialect import Dialect, dialect, tabs_are_quoted, unquote
 from evalstream.sources.text.faults import ByteFault, RowFault, shown
 from evalstream.sources.text.file import Columns, TextFile
@@ -24,8 +25,6 @@ from evalstream.sources.text.roles import convert, convert_lists, guess
 from evalstream.sources.text.stream import Block, Stream, line_end
 from evalstream.sources.text.totals import is_total, may_be_total
 
-_ENCODED = pa.dictionary(pa.int32(), pa.string())
-_PARSED_AS = {"number": pa.float64(), "class": _ENCODED, "step": _ENCODED, "key": pa.string(), "text": pa.string()}
 _BROKEN_QUOTE = (
     "a quote opens a field here, but no quote closes it right before a separator or the end of a line. "
     'Put the whole field in quotes, and write each quote inside it twice ("").'
@@ -43,34 +42,29 @@ class CsvFile(TextFile):
         self.columns = tuple(filter(None, layout.names))
 
     def _parse(self, block: Block, columns: Columns) -> list[pa.Array]:
-        types: dict[int, pa.DataType] = {}
-        for name, role in columns:
-            index = self._index[name]
-            type = pa.string() if index in self._layout.lists else _PARSED_AS[role]
-            types[index] = type if types.get(index, type) == type else pa.string()
-        cells = self._cells(block, types)
+        indices = [self._index[name] for name, _ in columns]
+        others = {index for index, (_, role) in zip(indices, columns, strict=True) if role != "number"}
+        cells = self._cells(block, indices, numbers=set(indices) - others - self._layout.lists)
         if block.last:
             self._refuse_total(block)
-        return [self._convert(cells[self._index[name]], self._index[name], role) for name, role in columns]
+        return [self._convert(cells[index], index, role) for index, (_, role) in zip(indices, columns, strict=True)]
 
     def _guess(self, block: Block) -> list[pa.Array]:
-        named = [index for index, name in enumerate(self._layout.names) if name]
-        cells = self._texts(block, named) if named else {}
-        for index in named:
-            cells[index] = guess(cells[index], self._layout.marks[index])
-            if index in self._layout.lists:
-                cells[index] = self._guess_lists(cells[index], index)
-        return [cells[index] for index in named]
-
-    def _guess_lists(self, cells: pa.Array, index: int) -> pa.Array:
-        lists = self._convert(cells, index, "class")
-        return pa.ListArray.from_arrays(lists.offsets, guess(lists.values), mask=lists.is_null())
+        layout = self._layout
+        named = [index for index, name in enumerate(layout.names) if name]
+        cells = self._cells(block, named)
+        return [
+            self._convert(cells[index], index, "class")
+            if index in layout.lists
+            else guess(cells[index], layout.marks[index])
+            for index in named
+        ]
 
     def _starts(self, block: Block) -> Sequence[int]:
         return [start for start, _ in self._records(block)]
 
     def _count(self, block: Block) -> int:
-        return len(self._texts(block, [0])[0])
+        return len(self._cells(block, [0])[0])
 
     def _cut(self, data: bytearray, stop: int) -> int:
         return self._dialect.cut(data, stop) if b'"' in data else line_end(data, stop)
@@ -99,36 +93,34 @@ class CsvFile(TextFile):
             return pc.ascii_ltrim(cells, " ")
         return convert(cells, role, layout.names[index], layout.marks[index])
 
-    def _texts(self, block: Block, indices: Sequence[int]) -> dict[int, pa.Array]:
-        return self._cells(block, dict.fromkeys(indices, pa.string()))
-
-    def _cells(self, block: Block, types: Mapping[int, pa.DataType]) -> dict[int, pa.Array]:
-        """Return a block's columns by position: each in the type asked for, or else as text."""
-        names = self._layout.names
+    def _cells(self, block: Block, indices: Iterable[int], numbers: Collection[int] = ()) -> dict[int, pa.Array]:
+        """Return a block's columns by position, as text. Those in `numbers` are float64 if Arrow can parse them."""
+        names, marks = self._layout.names, self._layout.marks
+        texts = dict.fromkeys(indices, pa.string())
         # A repeated header shows in any column whose name is no number.
-        witness = next((index for index in (*types, *range(len(names))) if _is_word(names[index])), None)
+        witness = next((index for index in chain(texts, range(len(names))) if _is_word(names[index])), None)
         if witness is not None:
-            types = {witness: pa.string(), **types}
-        texts = {index: pa.string() if type == pa.float64() else type for index, type in types.items()}
+            texts[witness] = pa.string()
+        mark = "," if any(marks[index] == "," for index in numbers) else "."  # Arrow takes one for all columns
+        typed = texts | {index: pa.float64() for index in numbers if (marks[index] or ".") == mark}
         if self._dialect_of(block.data).is_regular(block.data):
-            for attempt in [types] if types == texts else [types, texts]:
+            for types in [typed, texts] if numbers else [texts]:
                 with suppress(pa.ArrowInvalid):
-                    cells = self._arrow(block.data, attempt, self._layout.width)
+                    cells = self._arrow(block.data, types, self._layout.width, mark)
                     if self._has_empty_row(block, cells) or (witness is not None and self._has_header(cells, witness)):
                         break
                     return cells
         separator = self._layout.separator.encode()
         tidy = b"\n".join(separator.join(fields) for _, fields in self._records(block))
-        return self._arrow(tidy, texts, len(names))
+        return self._arrow(tidy, texts, len(names), mark)
 
-    def _arrow(self, data: bytes | bytearray, types: Mapping[int, pa.DataType], width: int) -> dict[int, pa.Array]:
+    def _arrow(
+        self, data: bytes | bytearray, types: Mapping[int, pa.DataType], width: int, mark: str
+    ) -> dict[int, pa.Array]:
         if not data:
             return {index: pa.nulls(0, type) for index, type in types.items()}
-        layout, grammar = self._layout, self._dialect_of(data)
-        marks = {layout.marks[index] for index, type in types.items() if type == pa.float64()}
-        if "," in marks and "." in marks:
-            raise pa.ArrowInvalid("Arrow takes one decimal mark for all columns")
-        trailing = dict.fromkeys(range(len(layout.names), width), pa.null())
+        grammar = self._dialect_of(data)
+        trailing = dict.fromkeys(range(len(self._layout.names), width), pa.null())  # fails unless they are empty
         named = {str(index): type for index, type in {**types, **trailing}.items()}
         table = csv.read_csv(
             pa.BufferReader(data),
@@ -141,21 +133,23 @@ class CsvFile(TextFile):
                 column_types=named,
                 include_columns=list(named),
                 null_values=NULLS,
-                decimal_point="," if "," in marks else ".",
+                decimal_point=mark,
             ),
         )
         return {index: whole(column) for index, column in zip(types, table.columns, strict=False)}
 
     def _has_empty_row(self, block: Block, cells: Mapping[int, pa.Array]) -> bool:
+        """Search the block only if every column has a blank cell. Numbers come first: theirs are already counted."""
         pattern = rf"(?:\A|[\r\n])[ \t{self._layout.separator}]+(?:[\r\n]|\z)"
-        return all(map(_has_blank, cells.values())) and contains(block.data, pattern)
+        columns = sorted(cells.values(), key=lambda column: column.type != pa.float64())
+        return all(map(_has_blank, columns)) and contains(block.data, pattern)
 
     def _has_header(self, cells: Mapping[int, pa.Array], index: int) -> bool:
         if cells[index].type == pa.float64():
             return False
         field = self._layout.header[index]
         spellings = [unquote(field)] if index else [unquote(field), (BOM_UTF8 + field).decode()]
-        return any(pc.equal(_values(cells[index]), scalar(spelling)).true_count for spelling in spellings)
+        return any(holds(cells[index], spelling) for spelling in spellings)
 
     def _records(self, block: Block) -> Iterator[tuple[int, list[bytes]]]:
         """Yield the start and the fields of each record that is a row, and refuse a broken one."""
@@ -171,7 +165,7 @@ class CsvFile(TextFile):
                 if len(fields) < width or any(unquote(field).strip() for field in fields[width:]):
                     raise ByteFault(block.offset + start, self._wrong_width(fields))
                 del fields[width:]
-            repeated = header and header[-1] in fields[-1].decode().replace('""', '"')
+            repeated = header and header[-1] == unquote(fields[-1].removeprefix(BOM_UTF8))
             if not (repeated and header == [unquote(field.removeprefix(BOM_UTF8)) for field in fields]):
                 yield start, fields
 
@@ -190,7 +184,7 @@ class CsvFile(TextFile):
         last = [unquote(field).strip() for field in fields or ()][: len(layout.names)]
         if not may_be_total(last):
             return
-        with closing(self._scan(lambda block: self._texts(block, range(len(last))))) as blocks:
+        with closing(self._scan(lambda block: self._cells(block, range(len(last))))) as blocks:
             if is_total(last, blocks, layout.marks):
                 cause = f"the last row, {shown(line)}, looks like a total of the rows above it."
                 raise RowFault(-1, f"{cause} Delete it; if it is data, move it further up.")
@@ -204,11 +198,7 @@ def _is_word(name: str) -> bool:
     return name not in NULLS and not NUMERAL.fullmatch(name)
 
 
-def _values(cells: pa.Array) -> pa.Array:
-    return cells.dictionary if cells.type == _ENCODED else cells
-
-
 def _has_blank(cells: pa.Array) -> bool:
     if cells.type == pa.float64():
         return bool(cells.null_count)
-    return bool(pc.equal(_values(cells), scalar("")).true_count or pc.ascii_is_space(_values(cells)).true_count)
+    return holds(cells, "") or pc.ascii_is_space(cells).true_count > 0

@@ -114,11 +114,10 @@ class TextFile(ABC):
 
     def _step_converter(self, name: str) -> Converter:
         """Choose a step's type from its whole column: a late value can change it, and tables cannot be recalled."""
-        with closing(self._scan(lambda block: self._parse(block, [(name, "step")])[0])) as blocks:
-            try:
-                return choose_converter(blocks)
-            except RowFault as fault:
-                raise EvalError(f"{self.place(fault.row)}, column {name!r}: {fault.cause}") from None
+        try:
+            return choose_converter(lambda: self._scan(lambda block: self._parse(block, [(name, "step")])[0]))
+        except RowFault as fault:
+            raise EvalError(f"{self.place(fault.row)}, column {name!r}: {fault.cause}") from None
 
 
 def _batches(tables: Iterable[pa.Table], batch_bytes: int) -> Iterator[pa.Table]:

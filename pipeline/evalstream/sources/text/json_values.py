@@ -6,14 +6,12 @@ from contextlib import suppress
 from itertools import accumulate
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from evalstream.sources.contract import Role
-from evalstream.sources.text.arrays import to_numpy
 from evalstream.sources.text.faults import RowFault, shown
-from evalstream.sources.text.roles import convert
+from evalstream.sources.text.roles import convert, map_items
 
 TWICE = object()
 """The value of a field that its object has more than once."""
@@ -47,20 +45,15 @@ def from_arrow(array: pa.Array, role: Role, column: str) -> pa.Array:
     if pa.types.is_list(array.type):
         if role in ("key", "step"):
             raise pa.ArrowInvalid("a list is no key")
-        try:
-            items = _items(array.values, role, column)
-        except RowFault as fault:
-            row = int(np.searchsorted(to_numpy(array.offsets), fault.row, side="right")) - 1
-            raise RowFault(row, f"in the list, {fault.cause}", column) from None
-        return pa.ListArray.from_arrays(array.offsets, items, mask=array.is_null() if array.null_count else None)
+        return map_items(array, array.is_null(), lambda items: _items(items, role, column), column)
     if array.type == pa.string():
         return convert(array, role, column, mark="." if role == "class" else None)
     if role == "number":
         return array.cast(pa.float64(), safe=False)
-    if array.type == pa.float64() and (pc.max(pc.abs(array)).as_py() or 0) >= _PLAIN_FLOATS:
-        raise pa.ArrowInvalid("an integer may have been rounded")
     if role == "class":
         return array
+    if array.type == pa.float64() and (pc.max(pc.abs(array)).as_py() or 0) >= _PLAIN_FLOATS:
+        raise pa.ArrowInvalid("an integer may have been rounded")
     return pc.if_else(pc.is_null(array, nan_is_null=True), pa.nulls(len(array), pa.string()), array.cast(pa.string()))
 
 
@@ -79,15 +72,18 @@ def from_python(values: Sequence[Any], role: Role, column: str) -> pa.Array:
     for row, value in enumerate(values):
         if value is not None and (cause := _misfit(value, listed)):
             raise RowFault(row, cause, column)
-    if not listed:
-        return _scalars(values, role, column)
-    offsets = pa.array(accumulate((len(value or ()) for value in values), initial=0), pa.int32())
-    items = [item for value in values for item in value or ()]
-    nulls = pa.array([value is None for value in values])
-    with suppress(pa.ArrowInvalid, OverflowError):
-        lists = pa.ListArray.from_arrays(offsets, _typed(items), mask=nulls)
-        return from_arrow(lists, role, column)
-    return from_arrow(pa.ListArray.from_arrays(offsets, _texts(items), mask=nulls), role, column)
+    if listed:
+        offsets = pa.array(accumulate((len(value or ()) for value in values), initial=0), pa.int32())
+        nulls = pa.array([value is None for value in values])
+        values = [item for value in values for item in value or ()]
+
+    def finish(array: pa.Array) -> pa.Array:
+        return from_arrow(pa.ListArray.from_arrays(offsets, array, mask=nulls) if listed else array, role, column)
+
+    if (type := json_type(values)) != pa.string():
+        with suppress(pa.ArrowInvalid, OverflowError):
+            return finish(pa.array(values, type))
+    return finish(_texts(values))
 
 
 def _misfit(value: Any, listed: bool) -> str | None:
@@ -110,17 +106,6 @@ def _is_unicode(text: str) -> bool:
     except UnicodeEncodeError:
         return False
     return True
-
-
-def _scalars(values: Sequence[Any], role: Role, column: str) -> pa.Array:
-    with suppress(pa.ArrowInvalid, OverflowError):
-        return from_arrow(_typed(values), role, column)
-    return from_arrow(_texts(values), role, column)
-
-
-def _typed(values: Sequence[Any]) -> pa.Array:
-    type = json_type(values)
-    return _texts(values) if type == pa.string() else pa.array(values, type)
 
 
 def _texts(values: Sequence[Any]) -> pa.Array:

@@ -27,7 +27,7 @@ Path: TypeAlias = tuple[str, ...]
 _LINE = re.compile(rb"[^\r\n\S]*\S[^\r\n]*")
 _SAMPLE_LINES = 12
 _SAMPLE_BYTES = 16 << 10
-_LINES_EXPLORED = 1000
+_LINES_EXPLORED = 200
 
 
 class JsonLinesFile(TextFile):
@@ -35,21 +35,22 @@ class JsonLinesFile(TextFile):
         super().__init__(stream)
         head = stream.head()
         lines = _first_lines(head) if expected else islice(_LINE.finditer(head.data), _LINES_EXPLORED)
-        paths = dict.fromkeys(path for line in lines for path in _paths(_load(head, line)))
-        unseen = set(expected).difference(_name(path).casefold() for path in paths)
-        if unseen:  # a field that the first rows leave out
+        records = [_load(head, line) for line in lines]
+        unseen = set(expected).difference(_name(path).casefold() for record in records for path in _paths(record))
+        if unseen:  # the first rows may just leave a field out
             with closing(stream.blocks()) as blocks:
-                for block in islice(blocks, 2):
-                    for name in unseen:
-                        paths.update(dict.fromkeys(_paths(_first_with(block, name.rpartition(".")[2]))))
+                for block in [head] if head.last else islice(blocks, 2):
+                    records += [_first_with(block, name.rpartition(".")[2]) for name in sorted(unseen)]
+        paths = dict.fromkeys(path for record in records for path in _paths(record))
         parents = {path[:depth] for path in paths for depth in range(1, len(path))}
         self._leaves = [path for path in paths if path not in parents]
+        self._first_types = {path: json_type([_value(record, path) for record in records]) for path in self._leaves}
         self.columns = tuple(map(_name, self._leaves))
 
     def _parse(self, block: Block, columns: Columns) -> list[pa.Array]:
         paths = dict(zip(self.columns, self._leaves, strict=True))
         wanted = [(paths[name], name, role) for name, role in columns]
-        types = _sampled_types(block, [path for path, _, _ in wanted])
+        types = _sampled_types(block, {path: self._first_types[path] for path, _, _ in wanted})
         types.update({path: widened(types[path]) for path, _, role in wanted if role == "number"})
         rows = _count_objects(block.data)
         wider = {path: widened(type) for path, type in types.items()}
@@ -131,18 +132,25 @@ def _first_with(block: Block, key: str) -> dict[str, Any]:
     return _load(block, line) if line else {}
 
 
-def _sampled_types(block: Block, paths: Iterable[Path]) -> dict[Path, pa.DataType]:
+def _sampled_types(block: Block, defaults: Mapping[Path, pa.DataType]) -> dict[Path, pa.DataType]:
+    """Return the types of a block's first values. A field that has none keeps its default."""
     records = [_load(block, line) for line in _first_lines(block)]
-    types = {}
-    for path in paths:
+
+    def type_in(records: list[dict[str, Any]], path: Path) -> pa.DataType | None:
         values = [value for record in records if (value := _value(record, path)) not in (None, [])]
-        later = [] if values else [_value(_first_with(block, path[-1]), path)]
-        types[path] = json_type([*values, *later, *(_value(record, path) for record in records)])
-    return types
+        return json_type(values) if values else None
+
+    return {
+        path: type_in(records, path) or type_in([_first_with(block, path[-1])], path) or default
+        for path, default in defaults.items()
+    }
 
 
 def _count_objects(data: bytearray) -> int:
-    """Return the number of lines that open an object, or 0 unless all the others are empty."""
+    """Return the number of lines that open an object, or 0 unless all the others are empty.
+
+    Arrow pays no heed to lines, and rows could not be traced back to them without this.
+    """
     view = np.frombuffer(data, np.uint8)
     firsts = bytes(data[:1]) + view[1:].take(np.flatnonzero(view[:-1] == ord("\n"))).tobytes()
     return 0 if firsts.translate(None, b"{\r\n") else firsts.count(b"{")

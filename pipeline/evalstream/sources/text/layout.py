@@ -14,9 +14,10 @@ from evalstream.sources.text.stream import Block
 
 _SEPARATORS = ",;\t|"
 _DECLARED = re.compile(rb'"?sep=([,;\t|:~])"?[,;\t]*(?:\r\n?|\n)', re.IGNORECASE)
+_FRACTION = re.compile(rb"\.(?<!\.\d\d\.)(?<!\.\d\.)\d++(?!\.)")  # but not a part of 31.01.2024
 _TITLE_LINES = 30
 _ROWS_COMPARED = 8
-_ROWS_SAMPLED = 1000
+_ROWS_SAMPLED = 200
 
 
 @dataclass(frozen=True, slots=True)
@@ -148,9 +149,9 @@ def _is_one_decimal_column(body: bytes) -> bool:
 
 def _column_styles(body: bytes, separator: str, width: int) -> tuple[tuple[Mark, ...], frozenset[int]]:
     """Return each column's decimal mark, and the columns of lists. A column that shows no mark takes the file's."""
-    commas = b'"' in body and re.search(rb'"[-+\d. ]*,\d', body) if separator == "," else b"," in body
+    commas = b'"' in body and re.search(rb'"[-+\d. ]*,\d', body) if separator == "," else re.search(rb",\d", body)
     if not commas and b"[" not in body:
-        return ("." if b"." in body else None,) * width, frozenset()
+        return ("." if _FRACTION.search(body) else None,) * width, frozenset()
     rows = [row.cells for row in islice(_rows(body, 0, separator), _ROWS_SAMPLED)]
     columns = [{row[index] for row in rows if index < len(row)}.difference(NULLS) for index in range(width)]
     marks = [find_mark(cells) for cells in columns]

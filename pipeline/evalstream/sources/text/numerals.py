@@ -15,9 +15,9 @@ Mark: TypeAlias = Literal[".", ","] | None
 """A column's decimal mark, or None where the file's start does not show it."""
 
 NULLS = ("", "NA", "N/A", "n/a", "na", "#N/A", "<NA>", "NaN", "nan", "-nan", "null", "NULL", "Null", "None", "\\N")
-NUMERAL = re.compile(r"[-+]?[.,]?\d[\d.,]*(?:[eE][-+]?\d+)?%?")
-
 _GAP = "[ '\u2019\u00a0\u202f]"
+NUMERAL = re.compile(rf"[-+]?[.,]?\d(?:[\d.,]|{_GAP}\d{{3}})*(?:[eE][-+]?\d+)?%?")
+
 _TAIL = r"(?:[eE][-+]?\d+)?\s*%?"
 _LEAD = r"[-+]?[1-9]\d{0,2}"
 _AMBIGUOUS = rf"{_LEAD}[.,]\d{{3}}"

@@ -1,8 +1,8 @@
 """The type of a window's steps: integers, floats, dates or times if the whole column is such, else text."""
 
 import re
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Generator, Iterable
+from contextlib import closing, suppress
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache, partial
 from typing import TypeAlias
@@ -27,7 +27,7 @@ _MOMENT = re.compile(
 _DAY_AND_MONTH = re.compile(r"\d\d?([-/.])\d\d?\1\d{4}|\d\d?/\d\d?/\d\d|\d\d[.]\d\d[.]\d\d")
 _CLEAR_DATES = ("%Y %m %d", "%d %b %Y", "%b %d %Y", "%Y %b %d", "%d %b %y", "%b %Y")
 _MONTH_NAME = re.compile(
-    r"\b(?:(jan|feb)r?uary|(mar)ch|(apr)il|(jun)e|(jul)y|(aug)ust|(sep)t(?:ember)?|(oct)ober|(nov|dec)ember)\b", re.I
+    r"\b(?:january|february|march|april|june|july|august|sept|september|october|november|december)\b", re.IGNORECASE
 )
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _USE_ISO = "Write the dates as YYYY-MM-DD."
@@ -73,33 +73,35 @@ def _spelled(day_first: bool, cells: pa.Array) -> pa.Array:
 
 
 _TYPES = (pa.int64(), pa.float64(), pa.date32(), pa.timestamp("us"), pa.timestamp("us", "UTC"))
-_CASTS: tuple[Converter, ...] = tuple(partial(_cast, type) for type in _TYPES)
+_CASTS: list[Converter] = [partial(_cast, type) for type in _TYPES]
 _DAY_FIRST, _MONTH_FIRST = partial(_spelled, True), partial(_spelled, False)
 
 
-def choose_converter(blocks: Iterable[pa.Array]) -> Converter:
-    """Return the narrowest converter that suits all of a column's blocks. RowFault counts rows over all of them."""
-    casts = list(_CASTS)
+def choose_converter(scan: Callable[[], Generator[pa.Array]]) -> Converter:
+    """Return the narrowest converter that suits all the blocks that `scan` yields. RowFault counts over all of them."""
+    casts = _CASTS
+    with closing(scan()) as blocks:
+        for cells in blocks:
+            if not (casts := [cast for cast in casts if _suits(cast, cells)]):
+                break
+    if casts:
+        return casts[0]
+    with closing(scan()) as blocks:
+        return _choose_spelled(blocks) or (lambda cells: cells)
+
+
+def _choose_spelled(blocks: Iterable[pa.Array]) -> Converter | None:
     orders: list[Converter] = [_DAY_FIRST, _MONTH_FIRST]
     doubt: RowFault | None = None
     has_times = False
     rows = 0
     for cells in blocks:
-        distinct = null_markers(cells.unique()).drop_null()
-        suited = [cast for cast in _CASTS if _suits(cast, distinct)]
-        casts = [cast for cast in casts if cast in suited]
-        has_times = has_times or pc.match_substring(distinct, ":").true_count > 0
-        if len(distinct) and set(suited) & set(_CASTS[:2]):
-            orders = []
-        elif not suited and orders:
-            orders = _remaining_orders(orders, cells, rows)
-            if len(orders) == 2 and doubt is None:
-                doubt = _doubt(cells, rows)
-        if not casts and not orders:
-            return lambda cells: cells
+        if not (orders := _remaining_orders(orders, cells, rows)):
+            return None
+        if len(orders) == 2 and doubt is None:
+            doubt = _doubt(cells, rows)
+        has_times = has_times or pc.match_substring(cells, ":").true_count > 0
         rows += len(cells)
-    if casts:
-        return casts[0]
     if len(orders) == 2 and doubt is not None:
         raise doubt
     return orders[0] if has_times else lambda cells: orders[0](cells).cast(pa.date32())

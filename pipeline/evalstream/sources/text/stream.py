@@ -130,7 +130,7 @@ def _blocks(file: Any, size: int, offset: int, cut: Callable[[bytearray, int], i
     rest = bytearray()
     more = min(size, _FIRST_BLOCK_BYTES)  # most files are small, and a buffer costs its size
     while True:
-        data = bytearray(min(len(rest) + max(more, len(rest), len(BOM_UTF8) + 1), MAX_LINE_BYTES + 3))
+        data = bytearray(min(max(more, 2 * len(rest), len(BOM_UTF8) + 1), MAX_LINE_BYTES + 3))
         data[: len(rest)] = rest
         filled = len(rest)
         while filled < len(data) and (count := file.readinto(memoryview(data)[filled:])):
