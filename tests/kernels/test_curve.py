@@ -16,7 +16,9 @@ DTYPES = ["float16", "float32", "float64", "bool", "int8", "uint16", "int32", "u
 
 def build(xp, score, label, weight=None, ids=None, count=1, max_points=PLENTY):
     weight, ids = (None if array is None else xp.asarray(array) for array in (weight, ids))
-    return curve.build(xp.asarray(score), BinaryLabels(xp.asarray(label)), weight, Groups(ids, count), max_points)
+    return curve.build(
+        xp.asarray(score), BinaryLabels(xp.asarray(label.astype(np.int8))), weight, Groups(ids, count), max_points
+    )
 
 
 def assert_holds(points, score, label, weight=None, ids=None, count=1):
@@ -78,10 +80,10 @@ def test_every_score_type_is_exact_over_its_whole_range(xp, dtype):
 
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize(("weighted", "count"), [(False, 1), (True, 1), (False, 7), (True, 20_000)])
-def test_build(xp, shape, weighted, count):
+@pytest.mark.parametrize("n", [2, 777, 2048, 5003])
+def test_build(xp, shape, weighted, count, n):
     rng = np.random.default_rng(1)
-    n = 5003
-    rows = SHAPES[shape](rng, n), (rng.random(n) < 0.3).astype(np.int8)
+    rows = SHAPES[shape](rng, n), rng.random(n) < 0.3
     rows += (rng.random(n) + 0.1 if weighted else None, rng.integers(0, count, n, np.int32) if count > 1 else None)
     assert_holds(build(xp, *rows, count), *rows, count)
 
@@ -90,11 +92,13 @@ def test_build(xp, shape, weighted, count):
     ("shape", "count"),
     [("probabilities", 1), ("logits", 1), ("zeros", 1), ("mostly one", 1), ("levels", 3000), ("large integers", 3)],
 )
-def test_large_batches(xp, shape, count):
-    """These are large enough for the GPU to count them in tables instead of sorting them."""
+def test_counting_in_tables(device, xp, monkeypatch, shape, count):
+    if device == "gpu":  # the way of large batches, with crowded buckets in several pieces
+        monkeypatch.setattr("evalstream_kernels.curve.cuda_tables.FEWEST_ROWS", 0)
+        monkeypatch.setattr("evalstream_kernels.curve.cuda_tables.PIECE", 9001)
     rng = np.random.default_rng(2)
-    n = 2**20 + 77
-    score, label = SHAPES[shape](rng, n), (rng.random(n) < 0.3).astype(np.int8)
+    n = 70_077
+    score, label = SHAPES[shape](rng, n), rng.random(n) < 0.3
     ids = rng.integers(1, count, n, np.int32) if count > 1 else None
     assert_holds(build(xp, score, label, None, ids, count), score, label, None, ids, count)
 
@@ -102,7 +106,7 @@ def test_large_batches(xp, shape, count):
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 def test_rows_without_ids_are_in_the_first_group(xp, dtype):
     rng = np.random.default_rng(3)
-    score, label, weight = whole_range(rng, dtype, 100), rng.random(100) < 0.5, rng.random(100, np.float32) + 1
+    score, label, weight = whole_range(rng, dtype, 3000), rng.random(3000) < 0.5, rng.random(3000, np.float32) + 1
     assert_holds(build(xp, score, label, weight, count=3), score, label, weight, count=3)
 
 
@@ -118,17 +122,24 @@ def test_label_values(xp, values, positive, negative):
     assert (only.negative.tolist(), only.positive.tolist()) == ([0], [2])
 
 
-@pytest.mark.parametrize(("dtype", "n"), [("float16", 50), ("float32", 50), ("float64", 50), ("float32", 2**20)])
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+@pytest.mark.parametrize("n", [50, 4096, 5000])
 def test_bad_values_are_refused(xp, dtype, n):
     rng = np.random.default_rng(4)
-    score = whole_range(rng, dtype, n) if n == 50 else rng.random(n, np.float32)
-    label = np.zeros(n, np.int8)
+    score, label = whole_range(rng, dtype, n), np.zeros(n, np.int8)
     for nan in (np.nan, -np.nan):
         with pytest.raises(BadValueError, match="NaN"):
             build(xp, np.append(score[1:], score.dtype.type(nan)), label)
     label[-1] = 2
     with pytest.raises(BadValueError, match="label"):
         build(xp, score, label)
+
+
+def test_close_scores_are_ordered_among_distant_ones(xp):
+    rng = np.random.default_rng(9)
+    score = np.append(1 + rng.integers(0, 9000, 4998) * 2.0**-52, [-1e300, 1e-300])
+    rows = score, rng.random(5000) < 0.3, rng.random(5000) + 0.1, rng.integers(0, 3, 5000, np.int32)
+    assert_holds(build(xp, *rows, 3), *rows, 3)
 
 
 def test_no_rows(xp, device):
@@ -192,6 +203,18 @@ def test_parts_of_different_types_merge_in_the_wider_one(xp, types, max_points):
     label = rng.random(2000) < 0.5
     parts = [build(xp, s, y, max_points=max_points) for s, y in zip(scores, np.split(label, 2), strict=True)]
     assert_same(curve.merge(parts, max_points), build(xp, np.concatenate(scores), label, max_points=max_points))
+
+
+@pytest.mark.parametrize("parts", [2, 5, 40])
+def test_merging_crowded_curves(xp, parts):
+    rng = np.random.default_rng(10)
+    n = 120_000
+    score, label = np.append(rng.integers(-40_000, 40_000, n - 2), [-(2**63), 2**63 - 1]), rng.random(n) < 0.3
+    ids = rng.choice(np.int32([0, 2]), n)
+    pieces = [build(xp, score[i::parts], label[i::parts], None, ids[i::parts], 4) for i in range(parts)]
+    if xp is np:
+        pieces[1].keys.flags.writeable = False  # as it is after a trip between processes
+    assert_holds(curve.merge(pieces, PLENTY), score, label, None, ids, 4)
 
 
 def test_a_cell_of_integers_stays_whole_among_floats(xp):

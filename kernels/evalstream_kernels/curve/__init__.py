@@ -6,14 +6,14 @@ all bits if that is not enough. More rows never give fewer points, so any partit
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from evalstream_kernels.arrays import Array, BinaryLabels, Groups, backend, device_of, namespace, require, require_rows
-from evalstream_kernels.curve.keys import Packing, decode, encode, key_bits, key_type
-from evalstream_kernels.curve.points import Areas, Points
+from evalstream_kernels.curve.keys import Packing, check_values, decode, encode, key_bits, key_range, key_type
+from evalstream_kernels.curve.points import Areas, Points, mass_type
 from evalstream_kernels.curve.reshape import combine_groups, combine_rows, move_groups, widen
 
 __all__ = ["Areas", "Points", "areas", "build", "from_histogram", "merge", "regroup", "running_sums", "scores"]
@@ -30,14 +30,22 @@ def build(score: Array, labels: BinaryLabels, weight: Array | None, groups: Grou
     require_rows(score, weight, groups)
     if not len(score):
         xp = namespace(score)
-        mass = xp.zeros(0, np.int64 if weight is None else np.float64)
+        mass = xp.zeros(0, mass_type(weight))
         return Points(xp.zeros(0, key_type(score.dtype)), xp.zeros(groups.count + 1, np.int64), mass, mass, score.dtype)
+    return _fit(_exact(score, labels, weight, groups), max_points)
+
+
+def _exact(score: Array, labels: BinaryLabels, weight: Array | None, groups: Groups) -> Points:
     kernels = backend(__name__, score)
-    low, high, gap = kernels.survey(score)
+    if device_of(score) == "gpu" and kernels.is_small(score, groups):
+        return cast(Points, kernels.tally_small(score, labels, weight, groups))
+    low, high, gap, bad_label = kernels.survey(score, labels)
+    lowest, highest = key_range(score.dtype)
+    check_values(low < lowest or high > highest, bad_label)
     packing = Packing.of(score.dtype, low, high, gap, groups.count, 1 if weight is None else len(score))
-    if packing.bits <= 64:
-        return _fit(kernels.tally(score, labels, weight, groups, packing), max_points)
-    return _fit(combine_rows(score, labels, weight, groups), max_points)
+    if packing.bits > 64:
+        return combine_rows(score, labels, weight, groups)
+    return cast(Points, kernels.tally(score, labels, weight, groups, packing))
 
 
 def merge(parts: Sequence[Points], max_points: int) -> Points:
@@ -56,13 +64,14 @@ def merge(parts: Sequence[Points], max_points: int) -> Points:
 
 
 def _merge_alike(parts: Sequence[Points], shift: int, max_points: int) -> Points:
-    """Merge by halves, and keep each step within the budget."""
+    """Merge in one step if the device can, or else by halves, and keep each step within the budget."""
     if len(parts) == 1:
         return _fit(parts[0], max_points)
-    half = len(parts) // 2
-    pair = _merge_alike(parts[:half], shift, max_points), _merge_alike(parts[half:], shift, max_points)
-    shift = max(shift, *(part.shift for part in pair))
-    return _fit(backend(__name__, parts[0].keys).merge_pair(*pair, shift), max_points)
+    kernels = backend(__name__, parts[0].keys)
+    if not kernels.merges_at_once(parts, shift):
+        half = len(parts) // 2
+        parts = _merge_alike(parts[:half], shift, max_points), _merge_alike(parts[half:], shift, max_points)
+    return _fit(kernels.merge(parts, max(shift, *(part.shift for part in parts))), max_points)
 
 
 def _fit(points: Points, max_points: int) -> Points:
@@ -71,7 +80,7 @@ def _fit(points: Points, max_points: int) -> Points:
         return points
     kernels = backend(__name__, points.keys)
     left = len(points.keys) - np.cumsum(kernels.joins(points))  # the number of points at each shift
-    return kernels.collapse(points, min(int((left > max_points).sum()), key_bits(points.dtype)))  # type: ignore[no-any-return]
+    return cast(Points, kernels.collapse(points, min(int((left > max_points).sum()), key_bits(points.dtype))))
 
 
 def regroup(points: Points, mapping: NDArray[np.integer[Any]], count: int) -> Points:

@@ -1,7 +1,7 @@
 // Computes: sums down each group's points: the fields of Areas, or with RUNNING the running sums of `positive`.
 // CPU twin: cpu_areas.py.
 // Layout: border b lies at point b * span, for b from 1. `crossing` is Sum[borders + 1][2] and `partial` is
-// f64[borders + 1][6]. The result `out` is f64[6][groups], or with RUNNING MASS[n].
+// f64[borders + 1][2][6]. The result `out` is f64[6][groups], or with RUNNING MASS[n].
 // Why: borders cut groups into pieces of at most `span` points, and one team of lanes sweeps each piece. No scan crosses
 // from one group into the next, and no atomic is used, so sums are accurate and repeat exactly. The three kernels run in
 // order, and only the last is needed when there is no border.
@@ -94,36 +94,46 @@ extern "C" __global__ void sum_crossing(const MASS* __restrict__ negative, const
     if (threadIdx.x % 32 == 0) crossing[border] = total;
 }
 
-// One warp for each border: the piece that the group there has below it.
+// Two warps for each border: one sweeps the piece below it, and one the piece above if that is its group's top piece.
+// Those come first, since most of them have nothing to do.
 extern "C" __global__ void __launch_bounds__(128, 8)
 sweep_borders(const MASS* negative, const MASS* positive, const i64* offsets, i64 groups, i64 n, i64 span,
-              const Masses* __restrict__ crossing, f64* partial, Sum* out) {
-    const i64 border = thread_index() / 32 + 1, at = border * span;
-    if (at >= n) return;
-    const i64 group = group_at(offsets, at, 0, groups - 1), last_border = (offsets[group + 1] - 1) / span;
+              const Masses* __restrict__ crossing, f64 (*partial)[2][FIELDS], Sum* out) {
+    const i64 borders = (n - 1) / span, warp = thread_index() / 32;
+    if (warp >= 2 * borders) return;
+    const bool top = warp < borders;
+    const i64 border = warp % borders + 1, at = border * span, group = group_at(offsets, at, 0, groups - 1);
+    const i64 begin = offsets[group], end = offsets[group + 1], last_border = (end - 1) / span;
+    if (top && border < last_border) return;
     Masses above = {};
 #pragma unroll 8
-    for (i64 higher = border + threadIdx.x % 32; higher <= last_border; higher += 32) above += crossing[higher];
+    for (i64 higher = border + top + threadIdx.x % 32; higher <= last_border; higher += 32) above += crossing[higher];
     above = {warp_sum(above.negative), warp_sum(above.positive)};
     f64 sums[FIELDS] = {};
-    sweep<32>(negative, positive, max(offsets[group], at - span), at, above, sums, out);
+    sweep<32>(negative, positive, top ? at : max(begin, at - span), top ? end : at, above, sums, out);
     if (RUNNING || threadIdx.x % 32) return;
 #pragma unroll
-    for (int field = 0; field < FIELDS; ++field) partial[border * FIELDS + field] = sums[field];
+    for (int field = 0; field < FIELDS; ++field) partial[border][top][field] = sums[field];
 }
 
-// One team for each group: its top piece, and the total with its other pieces.
+// One team for each group: it sweeps a group that has no border, and adds up the pieces of any other.
 extern "C" __global__ void sweep_groups(const MASS* negative, const MASS* positive, const i64* offsets, i64 groups,
-                                        i64 span, const f64* __restrict__ partial, Sum* out) {
+                                        i64 span, const f64 (*partial)[2][FIELDS], Sum* out) {
     const i64 group = thread_index() / TEAM;
     if (group >= groups) return;
-    const i64 begin = offsets[group], end = offsets[group + 1], last_border = (end - 1) / span;
+    const i64 begin = offsets[group], end = offsets[group + 1];
+    const i64 first_border = max((begin + span - 1) / span, 1ll), last_border = (end - 1) / span;
+    const bool cut = first_border <= last_border;
     f64 sums[FIELDS] = {};
-#pragma unroll 4
-    for (i64 border = begin / span + 1 + threadIdx.x % TEAM; !RUNNING && border <= last_border; border += TEAM)
+    if (cut && !RUNNING) {
 #pragma unroll
-        for (int field = 0; field < FIELDS; ++field) sums[field] += partial[border * FIELDS + field];
-    sweep<TEAM>(negative, positive, max(begin, last_border * span), end, {}, sums, out);
+        for (int field = 0; field < FIELDS; ++field) sums[field] = threadIdx.x % TEAM ? 0 : partial[last_border][1][field];
+#pragma unroll 4
+        for (i64 border = first_border + threadIdx.x % TEAM; border <= last_border; border += TEAM)
+#pragma unroll
+            for (int field = 0; field < FIELDS; ++field) sums[field] += partial[border][0][field];
+    }
+    sweep<TEAM>(negative, positive, begin, cut ? begin : end, {}, sums, out);
     if (RUNNING || threadIdx.x % TEAM) return;
 #pragma unroll
     for (int field = 0; field < FIELDS; ++field) out[field * groups + group] = sums[field];

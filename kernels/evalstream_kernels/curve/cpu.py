@@ -1,10 +1,8 @@
 """The curve on the CPU: NumPy's SIMD sort of packed rows, and loops that do not branch on the data.
 
-Indices are unsigned, which spares Numba's test for negative ones. Results are allocated by NumPy, which asks for huge
-pages, at their largest possible size: pages that are never touched cost nothing, and the rest is given back.
+Indices here and in the other CPU modules are unsigned, which spares Numba's test for negative ones.
 """
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,78 +10,59 @@ from numpy import uint64 as u64
 
 from evalstream_kernels.arrays import Array, BinaryLabels, Groups
 from evalstream_kernels.curve.cpu_areas import areas, running_sums
-from evalstream_kernels.curve.keys import Packing, as_bits, cell_mask, key_type, middle
-from evalstream_kernels.curve.points import Points
-from evalstream_kernels.curve.reshape import is_positive
+from evalstream_kernels.curve.cpu_fill import fill
+from evalstream_kernels.curve.cpu_merge import collapse, joins, merge, merges_at_once
+from evalstream_kernels.curve.keys import Packing, as_bits, label_values, middle
+from evalstream_kernels.curve.points import Points, mass_type
 from evalstream_kernels.jit import inline, jit
 
-__all__ = ["areas", "collapse", "joins", "merge_pair", "running_sums", "survey", "tally"]
+__all__ = ["areas", "argsort", "collapse", "joins", "merge", "merges_at_once", "running_sums", "survey", "tally"]
 
 ONE = u64(1)
 
 
-def survey(score: Array) -> tuple[int, int, int]:
-    """Return the lowest key, the highest, and the number of unused keys on each side of the middle."""
+def survey(score: Array, labels: BinaryLabels) -> tuple[int, int, int, bool]:
+    """Return the lowest and highest key, the unused keys on each side of the middle, and whether a label is bad."""
     low, high, gap = _survey(as_bits(score), *_encoding(score.dtype))
-    return int(low), int(high), int(gap)
+    known = sum(np.count_nonzero(labels.values == value) for value in set(label_values(labels)))
+    return int(low), int(high), int(gap), bool(known < len(score))
+
+
+def argsort(keys: Array) -> Array:
+    """Return the order of `keys`, from a plain sort of [leading bits | index], which is several times as fast."""
+    index_bits = u64(len(keys).bit_length())
+    words = np.subtract(keys, keys.min(initial=np.iinfo(keys.dtype).max), dtype=u64)
+    words <<= u64(64 - int(words.max(initial=1)).bit_length())
+    words &= ~((ONE << index_bits) - ONE)
+    words |= np.arange(len(keys), dtype=u64)
+    words.sort()
+    order = (words & ((ONE << index_bits) - ONE)).view(np.int64)
+    words >>= index_bits
+    # Only neighbours with the same leading bits can be out of order.
+    tied = np.zeros(len(keys), np.bool_)
+    np.equal(words[1:], words[:-1], out=tied[1:])
+    tied[:-1] |= tied[1:]
+    unsure = order[tied]
+    whole = keys[unsure]
+    if (whole[1:] < whole[:-1]).any():
+        order[tied] = unsure[np.argsort(whole)]
+    return order
 
 
 def tally(score: Array, labels: BinaryLabels, weight: Array | None, groups: Groups, packing: Packing) -> Points:
-    """Return the exact curve of rows that fit `packing`."""
+    """Return the exact curve of checked rows that fit `packing`."""
     layout = tuple(map(u64, (middle(score.dtype), packing.gap, packing.base, packing.code_bits, packing.row_bits)))
     words = np.empty(len(score), packing.word_type)
-    _pack(as_bits(score), *_encoding(score.dtype), is_positive(labels), groups.ids, layout, words)
+    _pack(as_bits(score), *_encoding(score.dtype), labels.values == label_values(labels)[0], groups.ids, layout, words)
     words.sort()
-    mass = np.dtype(np.int64 if weight is None else np.float64)
     arguments = words, packing.offsets(words, groups.count), weight, layout
-    return _fill(_tally, arguments, len(words), groups.count, mass, score.dtype, 0)
-
-
-def collapse(points: Points, shift: int) -> Points:
-    """Join the points, sorted but not always distinct, that share a cell at `shift`."""
-    arguments = *_arrays(points), cell_mask(points.dtype, shift)
-    return _fill(_collapse, arguments, len(points.keys), points.groups, points.negative.dtype, points.dtype, shift)
-
-
-def merge_pair(a: Points, b: Points, shift: int) -> Points:
-    a, b = (part if part.shift == shift else collapse(part, shift) for part in (a, b))
-    most = len(a.keys) + len(b.keys)
-    return _fill(_merge, (*_arrays(a), *_arrays(b)), most, a.groups, a.negative.dtype, a.dtype, shift)
-
-
-def joins(points: Points) -> Array:
-    """Return, for each shift from 0 to 64, how many points first join their neighbour there."""
-    counts = np.zeros(65, np.int64)
-    _joins(points.keys, points.offsets, counts)
-    return counts
+    return fill(_tally, arguments, len(words), groups.count, mass_type(weight), score.dtype, 0)
 
 
 def _encoding(dtype: np.dtype[Any]) -> tuple[u64, u64, u64]:
     """Return the middle key, the bit that marks a negative float, and the bit to flip in any other score."""
     sign = u64(middle(dtype))
     return sign, sign * u64(dtype.kind == "f"), sign * u64(dtype.kind in "if")
-
-
-def _arrays(points: Points) -> tuple[Array, ...]:
-    return points.keys, points.offsets, points.negative, points.positive
-
-
-def _fill(
-    loop: Callable[..., None],
-    arguments: tuple[Any, ...],
-    most: int,
-    groups: int,
-    mass: np.dtype[Any],
-    dtype: np.dtype[Any],
-    shift: int,
-) -> Points:
-    """Return the points, `most` at most, that `loop` writes to the four arrays after its `arguments`."""
-    keys, negative, positive = (np.empty(most, kind) for kind in (key_type(dtype), mass, mass))
-    offsets = np.zeros(groups + 1, np.int64)
-    loop(*arguments, keys, offsets, negative, positive)
-    for array in (keys, negative, positive):
-        array.resize(offsets[-1], refcheck=False)
-    return Points(keys, offsets, negative, positive, dtype, shift)
 
 
 @inline
@@ -144,71 +123,3 @@ def _tally(
     for i in range(offsets[-1]):
         key = keys[i] + base
         keys[i] = key + gap * u64(key > centre) - gap * u64(key < centre)
-
-
-@jit
-def _collapse(
-    old_keys: Array,
-    starts: Array,
-    old_negative: Array,
-    old_positive: Array,
-    mask: Any,
-    keys: Array,
-    offsets: Array,
-    negative: Array,
-    positive: Array,
-) -> None:
-    point = ~u64(0)
-    below = above = negative.dtype.type(0)
-    last = mask
-    for group in range(len(starts) - 1):
-        start = u64(starts[group])
-        for i in range(start, u64(starts[group + 1])):
-            key = old_keys[i] & mask
-            same = (key == last) & (i != start)
-            point += u64(not same)
-            below, above, last = below * same + old_negative[i], above * same + old_positive[i], key
-            keys[point], negative[point], positive[point] = key, below, above
-        offsets[group + 1] = point + ONE
-
-
-@jit
-def _merge(
-    a_keys: Array,
-    a_offsets: Array,
-    a_negative: Array,
-    a_positive: Array,
-    b_keys: Array,
-    b_offsets: Array,
-    b_negative: Array,
-    b_positive: Array,
-    keys: Array,
-    offsets: Array,
-    negative: Array,
-    positive: Array,
-) -> None:
-    a = b = point = u64(0)
-    for group in range(1, len(offsets)):
-        a_end, b_end = u64(a_offsets[group]), u64(b_offsets[group])
-        while a < a_end and b < b_end:
-            from_a, from_b = a_keys[a] <= b_keys[b], b_keys[b] <= a_keys[a]
-            keys[point] = min(a_keys[a], b_keys[b])
-            negative[point] = a_negative[a] * from_a + b_negative[b] * from_b
-            positive[point] = a_positive[a] * from_a + b_positive[b] * from_b
-            a, b, point = a + u64(from_a), b + u64(from_b), point + ONE
-        while a < a_end:
-            keys[point], negative[point], positive[point] = a_keys[a], a_negative[a], a_positive[a]
-            a, point = a + ONE, point + ONE
-        while b < b_end:
-            keys[point], negative[point], positive[point] = b_keys[b], b_negative[b], b_positive[b]
-            b, point = b + ONE, point + ONE
-        offsets[group] = point
-
-
-@jit
-def _joins(keys: Array, offsets: Array, counts: Array) -> None:
-    for group in range(len(offsets) - 1):
-        for i in range(offsets[group] + 1, offsets[group + 1]):
-            differing = u64(keys[i] ^ keys[i - 1])
-            # The exponent of a float is the bit length. With no two adjacent bits set, rounding cannot raise it.
-            counts[(np.float64(differing & ~(differing >> ONE)).view(np.int64) >> 52) - 1022] += 1

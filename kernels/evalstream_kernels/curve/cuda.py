@@ -1,54 +1,50 @@
 """The curve on the GPU. Rows are counted in tables where that pays, and sorted as packed words otherwise."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import cupy as cp
 import numpy as np
+from cupy import argsort
 
 from evalstream_kernels.arrays import Array, BinaryLabels, Groups
 from evalstream_kernels.curve import cuda_tables
 from evalstream_kernels.curve.cuda_areas import areas, running_sums
 from evalstream_kernels.curve.cuda_marks import THREADS, Marks, mark_runs
-from evalstream_kernels.curve.cuda_rows import Rows
+from evalstream_kernels.curve.cuda_rows import Rows, is_small, survey, tally_small, weight_type
 from evalstream_kernels.curve.keys import Packing, cell_mask
-from evalstream_kernels.curve.points import Points
+from evalstream_kernels.curve.points import Points, mass_type
 from evalstream_kernels.launch import NULL, ctype, grid, kernel
 
-__all__ = ["areas", "collapse", "joins", "merge_pair", "running_sums", "survey", "tally"]
+__all__ = [
+    "areas",
+    "argsort",
+    "collapse",
+    "is_small",
+    "joins",
+    "merge",
+    "merges_at_once",
+    "running_sums",
+    "survey",
+    "tally",
+    "tally_small",
+]
 
 MERGE_ITEMS = 7  # odd, so that threads start in different banks
 
 
-def survey(score: Array) -> tuple[int, int, int]:
-    """Return the lowest key, the highest, and the number of unused keys on each side of the middle."""
-    found = cp.zeros(3, np.uint64)
-    launch = kernel("curve/rows.cu", "survey", SCORE=ctype(score.dtype))
-    launch(grid(len(score), 8 * THREADS, 24), (THREADS,), (score, np.int64(len(score)), found))
-    low, high, gap = found.get()
-    return int(~low), int(high), int(~gap)
-
-
 def tally(score: Array, labels: BinaryLabels, weight: Array | None, groups: Groups, packing: Packing) -> Points:
-    """Return the exact curve of rows that fit `packing`."""
-    rows = Rows(score, labels, groups, packing, cp.zeros(1, np.uint32))
-    points = cuda_tables.tally(rows) if weight is None and cuda_tables.suits(rows) else _sort_rows(rows, weight)
-    rows.check_labels()
-    return points
-
-
-def _sort_rows(rows: Rows, weight: Array | None) -> Points:
-    packing, n = rows.packing, len(rows.score)
-    words = cp.empty(n, packing.word_type)
-    macros = {"SCORE": ctype(rows.score.dtype), "WORD": ctype(words.dtype)}
-    pack = kernel("curve/rows.cu", "pack", LABEL=ctype(rows.labels.values.dtype), **macros)
-    pack(grid(n, THREADS, 24), (THREADS,), (*rows.cells, *rows.label_test, np.int32(packing.row_bits), words))
+    """Return the exact curve of checked rows that fit `packing`."""
+    rows = Rows(score, labels, groups, packing)
+    if weight is None and cuda_tables.suits(rows):
+        return cuda_tables.tally(rows)
+    words = rows.words()
     words.sort()
     marks = mark_runs(words, ~words.dtype.type((2 << packing.row_bits) - 1), None)
-    mass = np.dtype(np.int64 if weight is None else np.float64)
-    points = marks.allocate(packing.offsets(words, rows.groups.count), mass, rows.score.dtype, 0)
-    macros["WEIGHT"] = "i32" if weight is None else ctype(weight.dtype)
+    points = marks.allocate(packing.offsets(words, groups.count), mass_type(weight), score.dtype, 0)
+    macros = {"SCORE": ctype(score.dtype), "WORD": ctype(words.dtype), "WEIGHT": weight_type(weight)}
     arguments = words, NULL if weight is None else weight, *rows.coding, np.int32(packing.row_bits)
-    _sum_runs("curve/row_runs.cu", macros, arguments, n, marks, points)
+    _sum_runs("curve/row_runs.cu", macros, arguments, len(words), marks, points)
     return points
 
 
@@ -57,7 +53,13 @@ def collapse(points: Points, shift: int) -> Points:
     return _join(points.keys, points.offsets, NULL, points, points, shift) if len(points.keys) else points
 
 
-def merge_pair(a: Points, b: Points, shift: int) -> Points:
+def merges_at_once(parts: Sequence[Points], shift: int) -> bool:
+    """Say whether `merge` takes these parts."""
+    return len(parts) == 2
+
+
+def merge(parts: Sequence[Points], shift: int) -> Points:
+    a, b = parts
     n, offsets = len(a.keys) + len(b.keys), a.offsets + b.offsets
     tiles = -(-n // (THREADS * MERGE_ITEMS))
     cuts, keys, source = cp.empty((tiles + 1, 2), np.int64), cp.empty(n, a.keys.dtype), cp.empty(n, np.int64)

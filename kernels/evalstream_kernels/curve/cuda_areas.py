@@ -31,11 +31,11 @@ def _sweep(negative: Array, positive: Array, offsets: Array, out: Array, running
         for name in ("sum_crossing", "sweep_borders", "sweep_groups")
     )
     curve = negative, positive, offsets, np.int64(groups)
-    partial = cp.empty((borders + 1, 6), np.float64)
+    partial = cp.empty((borders + 1, 2, 6), np.float64)
     if borders:
         cut = *curve, np.int64(n), np.int64(span), cp.empty((borders + 1, 2), out.dtype)
-        blocks = (-(-32 * borders // THREADS),)
-        sum_crossing(blocks, (THREADS,), cut)
-        sweep_borders(blocks, (THREADS,), (*cut, partial, out))
+        blocks = -(-32 * borders // THREADS)
+        sum_crossing((blocks,), (THREADS,), cut)
+        sweep_borders((2 * blocks,), (THREADS,), (*cut, partial, out))
     sweep_groups((-(-team * groups // THREADS),), (THREADS,), (*curve, np.int64(span), partial, out))
     return out

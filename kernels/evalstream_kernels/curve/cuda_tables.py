@@ -5,10 +5,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evalstream_kernels.curve.cuda_marks import Marks
-from evalstream_kernels.curve.cuda_rows import Rows
+from evalstream_kernels.curve.cuda_rows import Rows, row_types
 from evalstream_kernels.curve.points import Points
 from evalstream_kernels.launch import ctype, grid, kernel, shared_memory_limit
 
+FEWEST_ROWS = 1 << 23
 CELLS = 1 << 15  # in one bucket
 PARTS = 4  # of a bucket: the table of one part is 64 KiB, which every supported card has
 PIECE = 1 << 18  # the most entries that one block reads
@@ -18,17 +19,19 @@ ITEMS = 32
 
 def suits(rows: Rows) -> bool:
     """Say whether the rows are enough to repay the tables, and the buckets few enough for one partition pass."""
-    return 1 << 20 <= len(rows.score) <= 1 << 31 and 4 * (THREADS * _items() + _buckets(rows)) <= _shared_bytes()
+    return FEWEST_ROWS <= len(rows.score) <= 1 << 31 and 4 * (THREADS * _items() + _buckets(rows)) <= _shared_bytes()
 
 
 def tally(rows: Rows) -> Points:
-    n, buckets, score = len(rows.score), _buckets(rows), ctype(rows.score.dtype)
-    macros = {"LABEL": ctype(rows.labels.values.dtype), "GROUPED": int(rows.groups.ids is not None)}
+    n, buckets, table = len(rows.score), _buckets(rows), 8 * CELLS // PARTS
+    macros = {"GROUPED": int(rows.groups.ids is not None), "THREADS": THREADS, "ITEMS": _items()}
     measure, scatter = (
-        _with_shared_memory(kernel("curve/partition.cu", name, SCORE=score, THREADS=THREADS, ITEMS=_items(), **macros))
+        _allowed(kernel("curve/partition.cu", name, **macros, **row_types(rows.score, rows.labels)), _shared_bytes())
         for name in ("measure", "scatter")
     )
-    mark, count = (kernel("curve/tables.cu", name, SCORE=score, PARTS=PARTS) for name in ("mark", "count"))
+    mark, count = (
+        kernel("curve/tables.cu", name, SCORE=ctype(rows.score.dtype), PARTS=PARTS) for name in ("mark", "count")
+    )
 
     counted = cp.zeros(buckets, np.uint32)
     measure(grid(n, 16 * 1024, 1), (1024,), (*rows.cells, np.int32(buckets), counted), shared_mem=4 * buckets)
@@ -47,8 +50,7 @@ def tally(rows: Rows) -> Points:
     points.negative.fill(0)
     points.positive.fill(0)
     arguments = entries, pieces, words, marks.before, *rows.coding, points.keys, points.negative, points.positive
-    count.max_dynamic_shared_size_bytes = table = 8 * CELLS // PARTS
-    count((len(pieces) * PARTS,), (CELLS // PARTS // 16,), arguments, shared_mem=table)
+    _allowed(count, table)((len(pieces) * PARTS,), (CELLS // PARTS // 16,), arguments, shared_mem=table)
     return points
 
 
@@ -66,8 +68,10 @@ def _items() -> int:
     return ITEMS if _shared_bytes() > 128 << 10 else 8
 
 
-def _with_shared_memory(launch: cp.RawKernel) -> cp.RawKernel:
-    launch.max_dynamic_shared_size_bytes = _shared_bytes()
+@cp.memoize(for_each_device=True)  # type: ignore[untyped-decorator]
+def _allowed(launch: cp.RawKernel, shared_bytes: int) -> cp.RawKernel:
+    """Return `launch`, with its limit on dynamic shared memory raised."""
+    launch.max_dynamic_shared_size_bytes = shared_bytes
     return launch
 
 

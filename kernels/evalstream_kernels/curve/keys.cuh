@@ -1,4 +1,4 @@
-// Keys and codes, as keys.py defines them. The including file is compiled for one SCORE type.
+// Reading rows: keys and codes as keys.py defines them, labels and weights. The including file is compiled for one SCORE type.
 #include "common.cuh"
 
 template <int BYTES> struct KeyOfSize { typedef u32 Type; };
@@ -26,9 +26,8 @@ struct Coding {
     }
 };
 
-// Returns 1 for a positive label, and notes one that is neither value.
-template <typename T> __device__ __forceinline__ u32 label_bit(T label, T positive, T negative, bool& bad) {
-    bool is_positive = widen(label) == widen(positive);
-    bad |= !is_positive & !(widen(label) == widen(negative));
-    return is_positive;
-}
+template <typename T> __device__ __forceinline__ bool equal(T label, T value) { return widen(label) == widen(value); }
+
+// Without weights the pointer is null and its type is i32, which is enough to count the rows that one block sees.
+__device__ __forceinline__ i32 weight_of(const i32*, u64) { return 1; }
+template <typename T> __device__ __forceinline__ f64 weight_of(const T* weight, u64 row) { return __ldg(weight + row); }

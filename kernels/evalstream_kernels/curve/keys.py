@@ -5,11 +5,12 @@ the bits of its magnitude, so -0.0 and 0.0 share one, and NaNs lie beyond the in
 """
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
 
-from evalstream_kernels.arrays import Array, BadValueError, namespace
+from evalstream_kernels.arrays import Array, BadValueError, BinaryLabels, namespace
 
 
 def key_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
@@ -25,6 +26,7 @@ def middle(dtype: np.dtype[Any]) -> int:
     return 1 << (key_bits(dtype) - 1)
 
 
+@cache
 def key_range(dtype: np.dtype[Any]) -> tuple[int, int]:
     """Return the lowest and the highest key that a score can have."""
     if dtype.kind != "f":
@@ -36,6 +38,19 @@ def key_range(dtype: np.dtype[Any]) -> tuple[int, int]:
 def cell_mask(dtype: np.dtype[Any], shift: int) -> Any:
     """Return the bits of a key that are left at `shift`, as a scalar of the key's type."""
     return key_type(dtype).type((1 << key_bits(dtype)) - (1 << shift))
+
+
+def label_values(labels: BinaryLabels) -> tuple[Any, Any]:
+    """Return the positive and the negative value as scalars of the labels' type."""
+    stored = labels.values.dtype.type
+    return stored(labels.positive), stored(labels.negative)
+
+
+def check_values(nan: bool, bad_label: bool) -> None:
+    if nan:
+        raise BadValueError("a score is NaN")
+    if bad_label:
+        raise BadValueError("a label is neither the positive nor the negative value")
 
 
 def as_bits(score: Array) -> Array:
@@ -81,9 +96,6 @@ class Packing:
     @classmethod
     def of(cls, dtype: np.dtype[Any], low: int, high: int, gap: int, groups: int, numbered_rows: int) -> "Packing":
         """Plan for keys from `low` to `high`, none of which is within `gap` of the middle unless it is the middle."""
-        lowest, highest = key_range(dtype)
-        if low < lowest or high > highest:
-            raise BadValueError("a score is NaN")
         centre = middle(dtype)
         low, high = (key - gap * ((key > centre) - (key < centre)) for key in (low, high))
         return cls(gap, low, (groups - 1).bit_length(), (high - low).bit_length(), (numbered_rows - 1).bit_length())
@@ -103,8 +115,9 @@ class Packing:
     def offsets(self, words: Array, groups: int) -> Array:
         """Return where each group starts in sorted `words`, and their number."""
         xp = namespace(words)
-        offsets = xp.arange(groups + 1, dtype=np.int64) * len(words)
-        if groups > 1:
-            starts = xp.arange(groups, dtype=words.dtype) << words.dtype.type(self.group_shift)
-            offsets[:-1], offsets[-1] = xp.searchsorted(words, starts), len(words)
+        if groups == 1:
+            return xp.asarray(np.array([0, len(words)], np.int64))
+        starts = xp.arange(groups, dtype=words.dtype) << words.dtype.type(self.group_shift)
+        offsets = xp.full(groups + 1, len(words), np.int64)
+        offsets[:-1] = xp.searchsorted(words, starts)
         return offsets

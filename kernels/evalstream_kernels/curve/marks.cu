@@ -1,4 +1,4 @@
-// Computes: where the runs of equal keys start in sorted items, and the ranks of those marks. CPU twin: cpu.py.
+// Computes: where the runs of equal keys start in sorted items, and the ranks of those marks. CPU twin: cpu_merge.py.
 // Layout: see marks.cuh. `offsets` is i64[groups + 1]. Kernels over chunks take one warp for each.
 // Why: the bitmap gives the result's size before it is allocated, and no later kernel has to look for group borders.
 // Variants: KEY=u32,u64

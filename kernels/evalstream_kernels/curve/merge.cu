@@ -1,4 +1,4 @@
-// Computes: the keys of two curves in one order, by group and key, and where each came from. CPU twin: _merge in cpu.py.
+// Computes: the keys of two curves in one order, by group and key, and where each came from. CPU twin: cpu_merge.py.
 // Layout: `offsets` is the sum of both curves' offsets; `cuts` is i64[tiles + 1][2]; `source` is as in point_runs.cu.
 // Why: cutting the output into equal tiles (the merge path) balances the work whatever the groups' sizes.
 // Variants: KEY=u32,u64 THREADS=256 ITEMS=7

@@ -4,6 +4,7 @@
 // Why: one pass that writes two bytes for each row replaces a radix sort's four. A block first orders its tile in shared
 // memory, so that each bucket's share goes out as one stretch, placed by one atomic.
 // Variants: SCORE=f32,f16,i64 LABEL=u8,f32 GROUPED=0,1 THREADS=512 ITEMS=32,8
+#include "curve/block.cuh"
 #include "curve/keys.cuh"
 
 constexpr int TILE = THREADS * ITEMS;
@@ -34,20 +35,6 @@ measure(const SCORE* __restrict__ score, const i32* ids, i64 n, Key gap, Key bas
         if (shared[bucket]) atomicAdd(&sizes[bucket], shared[bucket]);
 }
 
-// Returns the sum of `x` over the block's earlier threads.
-__device__ __forceinline__ u32 sum_before(u32 x) {
-    __shared__ u32 warp_totals[THREADS / 32];
-    const int lane = threadIdx.x % 32, warp = threadIdx.x / 32;
-    u32 sum = x;
-    for (int step = 1; step < 32; step *= 2) {
-        u32 earlier = __shfl_up_sync(FULL_WARP, sum, step);
-        if (lane >= step) sum += earlier;
-    }
-    if (lane == 31) warp_totals[warp] = sum;
-    __syncthreads();
-    return sum - x + warp_sum(lane < warp ? warp_totals[lane] : 0);
-}
-
 // Claims room for this thread's buckets, whose shares of the tile lie one after another from `start`. `places` comes
 // with the end of each share, and leaves with the distance from the share to its room.
 __device__ __forceinline__ void claim(u32* places, int buckets, u32 start, u32* cursors) {
@@ -69,17 +56,16 @@ __device__ __forceinline__ void claim(u32* places, int buckets, u32 start, u32* 
 }
 
 template <bool WHOLE>
-__device__ __forceinline__ bool scatter_tile(const SCORE* __restrict__ score, const i32* ids, u32 size, Coding coding,
+__device__ __forceinline__ void scatter_tile(const SCORE* __restrict__ score, const i32* ids, u32 size, Coding coding,
                                              int code_bits, const LABEL* __restrict__ label, LABEL positive,
-                                             LABEL negative, int buckets, u32* cursors, u16* __restrict__ entries) {
+                                             int buckets, u32* cursors, u16* __restrict__ entries) {
     u32 *staged = shared, *places = shared + TILE;
     auto present = [&](int k) { return WHOLE || k * THREADS + threadIdx.x < size; };
-    bool bad = false;
     u32 words[ITEMS];
 #pragma unroll
     for (int k = 0; k < ITEMS; ++k) {
         i64 row = present(k) ? (i64)threadIdx.x + k * THREADS : 0;
-        words[k] = cell_of(score, ids, row, coding, code_bits) << 1 | label_bit(label[row], positive, negative, bad);
+        words[k] = cell_of(score, ids, row, coding, code_bits) << 1 | equal(label[row], positive);
     }
     for (int bucket = threadIdx.x; bucket < buckets; bucket += THREADS) places[bucket] = 0;
     __syncthreads();
@@ -106,18 +92,16 @@ __device__ __forceinline__ bool scatter_tile(const SCORE* __restrict__ score, co
     __syncthreads();
 #pragma unroll 8
     for (u32 j = threadIdx.x; j < size; j += THREADS) entries[places[staged[j] >> 16] + j] = (u16)staged[j];
-    return bad;
 }
 
 // One block for each tile, with u32[TILE + buckets] of shared memory.
 extern "C" __global__ void __launch_bounds__(THREADS, 1024 / THREADS)
 scatter(const SCORE* score, const i32* ids, i64 n, Key gap, Key base, int code_bits, const LABEL* label, LABEL positive,
-        LABEL negative, u32* bad_label, int buckets, u32* cursors, u16* entries) {
+        int buckets, u32* cursors, u16* entries) {
     const i64 start = (i64)blockIdx.x * TILE;
     score += start, ids += start, label += start;
-    bool bad = n - start >= TILE ? scatter_tile<true>(score, ids, TILE, {gap, base}, code_bits, label, positive,
-                                                      negative, buckets, cursors, entries)
-                                 : scatter_tile<false>(score, ids, n - start, {gap, base}, code_bits, label, positive,
-                                                       negative, buckets, cursors, entries);
-    if (bad) *bad_label = 1;
+    if (n - start >= TILE)
+        scatter_tile<true>(score, ids, TILE, {gap, base}, code_bits, label, positive, buckets, cursors, entries);
+    else
+        scatter_tile<false>(score, ids, n - start, {gap, base}, code_bits, label, positive, buckets, cursors, entries);
 }

@@ -1,4 +1,4 @@
-// Computes: points from sorted, marked points of one curve or two. CPU twins: _collapse and _merge in cpu.py.
+// Computes: points from sorted, marked points of one curve or two. CPU twin: cpu_merge.py.
 // Layout: item i has the masses at `source[i]` of curve a, or at `~source[i]` of curve b; with no `source`, at i of a.
 // Why: a merge orders keys alone, so the masses, which are most of the bytes, move only once.
 // Variants: KEY=u32,u64 MASS=i64,f64

@@ -8,6 +8,10 @@ import numpy as np
 from evalstream_kernels.arrays import Array, Device, to_device
 
 
+def mass_type(weight: Array | None) -> np.dtype[Any]:
+    return np.dtype(np.int64 if weight is None else np.float64)
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class Points:
     """Each group's distinct scores with the negative and positive mass at each. Nothing changes these arrays.

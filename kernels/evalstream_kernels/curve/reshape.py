@@ -1,35 +1,27 @@
 """The less common ways to a curve, written once for both devices in array operations."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from evalstream_kernels.arrays import Array, BadValueError, BinaryLabels, Groups, backend, namespace
-from evalstream_kernels.curve.keys import decode, encode
-from evalstream_kernels.curve.points import Points
-
-BAD_LABEL = "a label is neither the positive nor the negative value"
-
-
-def is_positive(labels: BinaryLabels) -> Array:
-    stored = labels.values.dtype.type
-    positive = labels.values == stored(labels.positive)
-    if not (positive | (labels.values == stored(labels.negative))).all():
-        raise BadValueError(BAD_LABEL)
-    return positive
+from evalstream_kernels.arrays import Array, BinaryLabels, Groups, backend, namespace
+from evalstream_kernels.curve.keys import decode, encode, label_values
+from evalstream_kernels.curve.points import Points, mass_type
 
 
 def combine_rows(score: Array, labels: BinaryLabels, weight: Array | None, groups: Groups) -> Points:
     """Return the exact curve of rows that are too wide to sort as single words."""
     xp = namespace(score)
-    mass, unit = (np.int64, np.int8(1)) if weight is None else (np.float64, weight)
-    signed = xp.where(is_positive(labels), unit, -unit)  # one gather then fetches both label and weight
+    unit = np.int8(1) if weight is None else weight
+    signed = xp.where(
+        labels.values == label_values(labels)[0], unit, -unit
+    )  # one gather then fetches both label and weight
     keys = encode(score)
     order, offsets = _sort(keys, groups)
     signed = signed[order]
-    negative, positive = (xp.maximum(side, 0).astype(mass, copy=False) for side in (-signed, signed))
+    negative, positive = (xp.maximum(side, 0).astype(mass_type(weight), copy=False) for side in (-signed, signed))
     return _collapse(Points(keys[order], offsets, negative, positive, score.dtype))
 
 
@@ -81,7 +73,7 @@ def widen(points: Points, dtype: np.dtype[Any], mass: np.dtype[Any]) -> Points:
 def _sort(keys: Array, groups: Groups) -> tuple[Array, Array]:
     """Return the order of items by group and key, and each group's offset in it."""
     xp = namespace(keys)
-    order = xp.argsort(keys)
+    order = backend(__package__, keys).argsort(keys)
     if groups.ids is None:
         return order, xp.minimum(xp.arange(groups.count + 1, dtype=np.int64), 1) * len(keys)
     # A stable sort by group, as a plain sort of [group | rank], which is faster on both devices.
@@ -106,5 +98,4 @@ def _take(points: Points, order: Array, offsets: Array) -> Points:
 
 def _collapse(points: Points) -> Points:
     """Join the equal keys of sorted points."""
-    joined: Points = backend(__package__, points.keys).collapse(points, points.shift)
-    return joined
+    return cast(Points, backend(__package__, points.keys).collapse(points, points.shift))

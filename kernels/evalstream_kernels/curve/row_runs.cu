@@ -5,10 +5,6 @@
 #include "curve/keys.cuh"
 #include "curve/runs.cuh"
 
-// Without weights WEIGHT is i32, which is enough to count the rows of a chunk.
-__device__ __forceinline__ i32 weight_of(const i32*, u64) { return 1; }
-template <typename T> __device__ __forceinline__ f64 weight_of(const T* weight, u64 row) { return __ldg(weight + row); }
-
 extern "C" __global__ void sum(const WORD* __restrict__ words, const WEIGHT* weight, Key gap, Key base, int code_bits,
                                int row_bits, i64 n, const u32* marks, const i64* before, Key* keys, MASS* negative,
                                MASS* positive, MASS* spill) {

@@ -1,47 +1,58 @@
 // Computes: the range of a batch's keys, and its rows as words that sort by group and score. CPU twin: cpu.py.
-// Layout: `range` is a zeroed u64[3] that takes the maxima of ~key, key and ~gap; words are as in keys.Packing.
+// Layout: `found` is a zeroed u64[4] that takes the maxima of ~key, key, ~gap and a bad label's flag. Words are as in
+// keys.Packing. `pack` takes one block for each tile.
 // Why: knowing the range first lets most batches sort as 32-bit words, and it shows a NaN at no cost.
-// Variants: SCORE=f16,f32,f64,u8,i8,i64,u64 LABEL=u8,f16,i64 WORD=u32,u64
+// Variants: SCORE=f16,f32,f64,u8,i8,i64,u64 LABEL=u8,f16,i64 THREADS=256 ITEMS=16
 #include "curve/keys.cuh"
 
-constexpr int IN_FLIGHT = 8;
+constexpr int TILE = THREADS * ITEMS;
 
-extern "C" __global__ void survey(const SCORE* __restrict__ score, i64 n, u64* range) {
-    Key low = ~(Key)0, high = 0, gap = MIDDLE - 1;
-    for (i64 first = thread_index(); first < n; first += IN_FLIGHT * thread_count()) {
+// Calls `use` with this thread's rows of the tile at `start`. Whole tiles have no branch between their loads.
+template <typename Use> __device__ __forceinline__ void for_rows(i64 start, i64 n, Use use) {
+    if (n - start >= TILE) {
 #pragma unroll
-        for (int k = 0; k < IN_FLIGHT; ++k) {
-            Key key = key_of(score[min(first + k * thread_count(), n - 1)]);
+        for (int k = 0; k < ITEMS; ++k) use(start + threadIdx.x + k * THREADS);
+    } else {
+#pragma unroll 1
+        for (i64 row = start + threadIdx.x; row < n; row += THREADS) use(row);
+    }
+}
+
+extern "C" __global__ void survey(const SCORE* __restrict__ score, const LABEL* __restrict__ label, LABEL positive,
+                                  LABEL negative, i64 n, u64* found) {
+    Key low = ~(Key)0, high = 0, gap = MIDDLE - 1;
+    bool bad = false;
+    for (i64 start = (i64)blockIdx.x * TILE; start < n; start += (i64)gridDim.x * TILE)
+        for_rows(start, n, [&](i64 row) {
+            Key key = key_of(score[row]);
             low = min(low, key);
             high = max(high, key);
             gap = min(gap, max(key, MIDDLE) - min(key, MIDDLE) - 1);  // the middle itself wraps around
-        }
-    }
-    u64 found[3] = {~(u64)low, high, ~(u64)gap};
-    __shared__ u64 block_range[3];
-    if (threadIdx.x < 3) block_range[threadIdx.x] = 0;
-    __syncthreads();
+            bad |= !equal(label[row], positive) & !equal(label[row], negative);
+        });
+    u64 mine[4] = {~(u64)low, high, ~(u64)gap, bad};
+    __shared__ u64 warps[THREADS / 32][4];
 #pragma unroll
-    for (int k = 0; k < 3; ++k) {
-        for (int step = 16; step; step >>= 1) found[k] = max(found[k], __shfl_xor_sync(FULL_WARP, found[k], step));
-        if (threadIdx.x % 32 == 0) atomicMax(&block_range[k], found[k]);
+    for (int k = 0; k < 4; ++k) {
+        for (int step = 16; step; step >>= 1) mine[k] = max(mine[k], __shfl_xor_sync(FULL_WARP, mine[k], step));
+        if (threadIdx.x % 32 == 0) warps[threadIdx.x / 32][k] = mine[k];
     }
     __syncthreads();
-    if (threadIdx.x < 3) atomicMax(&range[threadIdx.x], block_range[threadIdx.x]);
+    if (threadIdx.x >= 4) return;
+    u64 most = 0;
+    for (auto& warp : warps) most = max(most, warp[threadIdx.x]);
+    atomicMax(&found[threadIdx.x], most);
 }
 
-#ifdef WORD
+// Words are u64 if `wide`, and u32 otherwise.
 extern "C" __global__ void pack(const SCORE* __restrict__ score, const i32* __restrict__ ids, i64 n, Key gap, Key base,
-                                int code_bits, const LABEL* __restrict__ label, LABEL positive, LABEL negative,
-                                u32* bad_label, int row_bits, WORD* __restrict__ words) {
+                                int code_bits, const LABEL* __restrict__ label, LABEL positive, int row_bits, bool wide,
+                                void* __restrict__ words) {
     const Coding coding{gap, base};
-    const WORD row_mask = ((WORD)1 << row_bits) - 1;
-    bool bad = false;
-#pragma unroll 4
-    for (i64 i = thread_index(); i < n; i += thread_count()) {
-        WORD cell = (ids ? (WORD)ids[i] << code_bits : 0) | coding.code(score[i]);
-        words[i] = (cell << 1 | label_bit(label[i], positive, negative, bad)) << row_bits | ((WORD)i & row_mask);
-    }
-    if (bad) *bad_label = 1;
+    for_rows((i64)blockIdx.x * TILE, n, [&](i64 row) {
+        u64 cell = (ids ? (u64)ids[row] << code_bits : 0) | coding.code(score[row]);
+        u64 word = (cell << 1 | equal(label[row], positive)) << row_bits | (row & ((1ll << row_bits) - 1));
+        if (wide) ((u64*)words)[row] = word;
+        else ((u32*)words)[row] = word;
+    });
 }
-#endif
