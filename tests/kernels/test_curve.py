@@ -211,7 +211,7 @@ def test_merging_crowded_curves(xp, parts):
     n = 120_000
     score, label = np.append(rng.integers(-40_000, 40_000, n - 2), [-(2**63), 2**63 - 1]), rng.random(n) < 0.3
     ids = rng.choice(np.int32([0, 2]), n)
-    pieces = [build(xp, score[i::parts], label[i::parts], None, ids[i::parts], 4) for i in range(parts)]
+    pieces = [build(xp, score[i], label[i], None, ids[i], 4) for i in np.split(np.arange(n), parts)]
     if xp is np:
         pieces[1].keys.flags.writeable = False  # as it is after a trip between processes
     assert_holds(curve.merge(pieces, PLENTY), score, label, None, ids, 4)
