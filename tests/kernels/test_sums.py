@@ -1,6 +1,7 @@
 """The grouped sums against plain NumPy, over the table sizes, types and skews that choose different code paths."""
 
 import math
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -235,6 +236,17 @@ def test_moments_far_from_zero(xp, groups):
         y, p = ([Fraction(x) for x in column[case.ids == group]] for column in (label, prediction))
         want = [sum(map(Fraction.__mul__, a, b)) - sum(a) * sum(b) / len(y) for a, b in ((y, y), (p, p), (y, p))]
         assert_allclose(got[group, 1:6], [float(x) for x in (sum(y) / len(y), sum(p) / len(p), *want)], rtol=1e-11)
+
+
+@pytest.mark.parametrize("groups", [1, 100, 30_000])
+def test_moments_from_several_threads(xp, groups):
+    case = Case(xp, 100_003, groups)
+    columns = [case.put(case.rng.standard_normal(case.rows)) for _ in range(2)]
+    arguments = case.arguments
+    want = sums.moments(*columns, *arguments)
+    with ThreadPoolExecutor(4) as pool:
+        for got in pool.map(lambda _: sums.moments(*columns, *arguments), range(8)):
+            assert_allclose(got, want, rtol=1e-9, atol=1e-11)
 
 
 def test_moments_survive_an_outlier_of_little_weight(xp):

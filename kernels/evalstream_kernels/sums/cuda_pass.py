@@ -93,16 +93,16 @@ def _plan(device: int, name: str, types: _Types, slots: int, terms: int, integra
     slot_bytes = terms * (4 if cell == "u32" else 8)
     limit = shared_memory_limit()
     budget = min(limit, _SHARED_BUDGET)
-    threads, entries, other_bytes = 1024, slots, 0
+    # Half the threads get twice the registers, which long rules need.
+    threads, entries, other_bytes = 1024 if terms <= 5 else 512, slots, 0
     if slots == 1 and dict(types)["GROUP"] is None:
         store, copies = "SINGLE", 32
     elif slots * slot_bytes <= limit:
         # Integer atomics need a copy for each bank at most. Floats also gain by keeping warps apart.
         store, copies = "SHARED", max(1, min(32 if integral else 256, budget // (slots * slot_bytes)))
+        threads = 1024  # here hiding the latency of the atomics gains more than spills lose
     else:
         store, copies = "CACHED", 1
-        if terms > 5:
-            threads = 512  # each gets twice the registers
         stage_bytes = threads * slot_bytes if terms > 1 else 0
         entries = (budget - stage_bytes) // (slot_bytes + _TAG_BYTES)
         other_bytes = stage_bytes + entries * _TAG_BYTES
@@ -114,17 +114,17 @@ def _plan(device: int, name: str, types: _Types, slots: int, terms: int, integra
         TERMS=terms,
         STORE=store,
         THREADS=threads,
-        PACKS=_packs(types, store, cell, terms),
+        PACKS=_packs(types, store, cell, terms, threads),
     )
     compiled.max_dynamic_shared_size_bytes = limit
     copy_bits = copies.bit_length() - 1
     return _Plan(compiled, threads, entries, copy_bits, (entries * slot_bytes << copy_bits) + other_bytes)
 
 
-def _packs(types: _Types, store: str, cell: str, terms: int) -> int:
+def _packs(types: _Types, store: str, cell: str, terms: int, threads: int) -> int:
     """Return how many wide loads of each column a thread keeps in flight: what fits in registers beside the rule."""
-    row_bytes = sum(dtype.itemsize for _, dtype in types if dtype is not None)
-    if row_bytes > 16 or (store != "SINGLE" and terms > 3):
+    block_bytes = threads * sum(dtype.itemsize for _, dtype in types if dtype is not None)
+    if block_bytes > 16 << 10 or (store != "SINGLE" and terms > 3):
         return 1
     cheap_rows = store == "SINGLE" or (store, cell) == ("SHARED", "u32")
-    return 4 if cheap_rows and row_bytes <= 6 and terms <= 5 else 2
+    return 4 if cheap_rows and block_bytes <= 6 << 10 else 2
