@@ -112,11 +112,21 @@ def test_every_byte_of_a_token_counts(xp, dtype, alphabet):
 
 
 def test_many_pairs_keep_their_order(xp):
-    pairs = random_pairs(3, range(4), range(0, 150, 3))
+    pairs = random_pairs(3, range(4), range(0, 330, 7))
     picks = np.random.default_rng(3).integers(len(pairs), size=20_000)
     sides = [ragged(xp, [pairs[pick][side] for pick in picks]) for side in (0, 1)]
     expected = [textbook(*pair) for pair in pairs]
     assert as_rows(compare(*sides, "tokens", counts=True)) == [expected[pick] for pick in picks]
+
+
+@pytest.mark.parametrize(("early", "late"), [(1, 2**20), (2**20, 1)])
+def test_token_width_can_change_far_into_a_column(xp, early, late):
+    references = np.repeat([early, late], 60_000)
+    hypotheses = references.copy()
+    hypotheses[-1] ^= 2**17
+    offsets = xp.arange(len(references) + 1)
+    edits = compare(Ragged(xp.asarray(references), offsets), Ragged(xp.asarray(hypotheses), offsets), "tokens")
+    assert np.flatnonzero(to_host(edits.distance)).tolist() == [len(references) - 1]
 
 
 def test_long_pairs_whose_best_path_leaves_the_diagonal(xp):
@@ -126,13 +136,17 @@ def test_long_pairs_whose_best_path_leaves_the_diagonal(xp):
     check(xp, pairs + [pair[::-1] for pair in pairs[2:]] + random_pairs(4, range(2), [5200]))
 
 
+def test_long_sides_opposite_empty_ones(xp):
+    check(xp, [([1] * 3000, []), ([], [1] * 3000)])
+
+
 def test_the_longest_pair(xp):
     reference = np.arange(MAX_TOKENS)
     hypothesis = reference.copy()
     hypothesis[::10_000] += MAX_TOKENS
     hypothesis = np.insert(np.delete(hypothesis, np.s_[5_000::20_000]), np.arange(2_000, 900_000, 30_000), 2**21)
-    sides = [ragged(xp, [[1, 2], side], np.int32) for side in (reference, hypothesis)]
-    assert as_rows(compare(*sides, "tokens", counts=True)) == [(0, 2, 0, 0, 0), (180, MAX_TOKENS, 100, 50, 30)]
+    sides = [ragged(xp, [[1, 2] * 1000, side], np.int32) for side in (reference, hypothesis)]
+    assert as_rows(compare(*sides, "tokens", counts=True)) == [(0, 2000, 0, 0, 0), (180, MAX_TOKENS, 100, 50, 30)]
 
 
 @pytest.mark.parametrize(

@@ -54,7 +54,7 @@ def compare(references: Ragged, hypotheses: Ragged, unit: Unit, counts: bool = F
     For "tokens", both sides hold integers of one type. The other units take valid UTF-8: "code_points" as stored,
     "words" as `str.split()` gives them, and "characters" as the code points of those words joined by single spaces.
 
-    Raises TooLongError before any distance is computed.
+    Raises TooLongError before any distance is computed. The GPU also raises it for a text of 1 GiB in one row.
     """
     if unit not in get_args(Unit):
         raise ValueError(f"unit must be one of {get_args(Unit)}; got {unit!r}")

@@ -11,6 +11,7 @@ from evalstream_kernels.edits import MAX_TOKENS, TooLongError, Unit
 from evalstream_kernels.launch import NULL, grid, kernel
 
 _THREADS = 256
+_SAMPLE_ROWS = 1000
 _COLUMN = np.dtype([("values", "u8"), ("size", "i8"), ("offsets", "u8"), ("offset_bytes", "i8")])
 
 
@@ -30,12 +31,22 @@ class Tokens:
 def tokenize(references: Ragged, hypotheses: Ragged, unit: Unit) -> Tokens:
     """Raises TooLongError."""
     if unit in ("tokens", "code_points"):
-        # Only a pass over wide tokens tells how many layers they need, so it writes the first on the way.
-        tokens, bits = _survey(references, hypotheses, 0 if references.values.itemsize == 1 else 1)
+        tokens, bits = _survey(references, hypotheses, _guess_layers(references))
         if unit == "tokens" or bits < 128:
             _check_lengths(references.offsets, hypotheses.offsets, tokens.longest)
-            return tokens if bits < 256 else _survey(references, hypotheses, _layers_for(bits))[0]
+            needed = _layers_for(bits)
+            return tokens if needed == tokens.layers else _survey(references, hypotheses, needed)[0]
     return _from_text(references, hypotheses, unit)
+
+
+def _guess_layers(side: Ragged) -> int:
+    """Return the layers to write in the pass that finds how many are needed. Bytes are their own layer."""
+    if side.values.itemsize == 1:
+        return 0
+    if len(side) < 100 * _SAMPLE_ROWS:  # a wrong guess costs less than the sample
+        return 1
+    sample = Ragged(side.values, side.offsets[: _SAMPLE_ROWS + 1])
+    return _layers_for(_survey(sample, sample, 1)[1])
 
 
 def _column(side: Ragged) -> Any:
@@ -56,7 +67,7 @@ def _check_lengths(reference_offsets: Array, hypothesis_offsets: Array, longest:
 
 
 def _survey(references: Ragged, hypotheses: Ragged, layers: int) -> tuple[Tokens, int]:
-    """Return the low layers of stored tokens, and the union of all their bits. Bytes need no new layer."""
+    """Return the low layers of stored tokens, and the union of all their bits."""
     first, second = (
         Ragged(cp.empty((layers, side.values.size), np.uint8), side.offsets) if layers else side
         for side in (references, hypotheses)

@@ -56,15 +56,16 @@ __device__ __forceinline__ void sweep(Rows<1>& rows, const Column& hypotheses, c
     }
 }
 
-// `tasks` holds {job, strip}, each strip after the one above it. Warps take them in that order, by the zeroed `ticket`,
-// so a strip only ever waits for one that is running.
-extern "C" __global__ void sweep_strips(Column references, Column hypotheses, const Job* jobs, const int2* tasks,
-                                        int task_count, int* ticket, u32* scratch, bool counts, i32* distances) {
+// A task is strip * job_count + job, and `tasks` is sorted. Warps take them in that order, by the zeroed `ticket`, so a
+// strip only ever waits for one that is running.
+extern "C" __global__ void sweep_strips(Column references, Column hypotheses, const Job* jobs, int job_count,
+                                        u32* scratch, i32* distances, const i64* tasks, int task_count, int* ticket,
+                                        bool counts) {
     while (true) {
         const int task = __shfl_sync(FULL_WARP, lane_index() ? 0 : atomicAdd(ticket, 1), 0);
         if (task >= task_count) return;
-        const Pair pair(references, hypotheses, jobs[tasks[task].x], scratch);
-        const int strip = tasks[task].y, top = strip * STRIP, own_top = top + 32 * lane_index();
+        const Pair pair(references, hypotheses, jobs[tasks[task] % job_count], scratch);
+        const int strip = tasks[task] / job_count, top = strip * STRIP, own_top = top + 32 * lane_index();
         Rows<1> rows(references, pair.reference + own_top);
         const auto save = [&](int group, u32 bottom) {
             if (lane_index() == 31 && strip + 1 < pair.strips) ((volatile u32*)pair.bottom_edge(strip))[group] = bottom;
@@ -82,7 +83,7 @@ extern "C" __global__ void sweep_strips(Column references, Column hypotheses, co
 
 // `traces` has 32 x `width` cells for each warp, where `width` is that of the widest square.
 extern "C" __global__ void walk_back(Column references, Column hypotheses, const Job* jobs, int job_count, u32* scratch,
-                                     uint2* traces, int width, i32* fields, i64 row_count) {
+                                     i32* fields, i64 row_count, uint2* traces, int width) {
     const Trace trace{traces + warp_index() * 32 * width, width, 1};
     for (i64 job = warp_index(); job < job_count; job += warp_count()) {
         const Pair pair(references, hypotheses, jobs[job], scratch);

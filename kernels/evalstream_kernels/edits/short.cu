@@ -4,7 +4,7 @@
 //   interleaved within a warp.
 // Why: a warp is as slow as its largest pair, so a block sorts each batch of pairs by size in shared memory first.
 //   That needs no other launch, and keeps a block's reads close together.
-// Variants: LAYERS=1,2,3,8 COUNTS=0,1 THREADS=128 MAX_BATCH=1024 MAX_LIMIT=512
+// Variants: LAYERS=1,2,3,8 COUNTS=0,1 THREADS=128 MAX_BATCH=1024 MAX_LIMIT=1024
 #include "edits/myers.cuh"
 
 constexpr int MAX_WORDS = LAYERS <= 2 ? 4 : LAYERS <= 4 ? 2 : 1;  // keeps the planes within 64 registers

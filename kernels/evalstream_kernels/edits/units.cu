@@ -9,7 +9,7 @@ enum { CODE_POINTS, CHARACTERS, WORDS };
 
 // What Python's str.split() splits on.
 __device__ __forceinline__ bool is_space(u32 code) {
-    if (code < 0x1680) return code - 9 < 5 || code - 0x1c < 5 || code == 0x85 || code == 0xa0;
+    if (code - 0x1680 > 0x3000 - 0x1680) return code - 9 < 5 || code - 0x1c < 5 || code == 0x85 || code == 0xa0;
     return code == 0x1680 || code - 0x2000 < 11 || code - 0x2028 < 2 || code == 0x202f || code == 0x205f ||
            code == 0x3000;
 }
@@ -18,16 +18,16 @@ __device__ __forceinline__ bool is_space(u32 code) {
 // For WORDS the values are instead the byte positions where words start and end, two places for each word.
 template <typename Emit> __device__ __forceinline__ i64 scan(const Column& text, i64 row, Emit emit) {
     const u8 *begin = text.values + text.offset(row), *end = text.values + text.offset(row + 1);
-    i64 count = UNIT == CHARACTERS ? -1 : 0;  // every word brings a space before it, and the first one is dropped
+    if (end - begin >= 1 << 30) return end - begin;  // too long for 32-bit places, and refused by its size in bytes
+    int count = UNIT == CHARACTERS ? -1 : 0;  // every word brings a space before it, and the first one is dropped
     bool in_word = false;
-    for (const u8* window = begin; window < end; window += 32) {
-        const u32 code = decode(window + lane_index(), end);
+    read_row(begin, end, [&](const u8* at, u32 code) {
         const bool space = UNIT != CODE_POINTS && is_space(code), letter = code != NO_CODE && !space;
         const u32 letters = __ballot_sync(FULL_WARP, letter), letters_below = letters & lanes_below();
         if (UNIT == CODE_POINTS) {
             if (letter) emit(count + __popc(letters_below), code);
             count += __popc(letters);
-            continue;
+            return;
         }
         // Of two disjoint masks, the larger has the later code point.
         const u32 spaces = __ballot_sync(FULL_WARP, space), spaces_below = spaces & lanes_below();
@@ -35,14 +35,14 @@ template <typename Emit> __device__ __forceinline__ i64 scan(const Column& text,
         in_word = letters | spaces ? letters > spaces : in_word;
         const bool bound = after_letter ? UNIT == WORDS && space : letter;
         const u32 bounds = __ballot_sync(FULL_WARP, bound);
-        const i64 place = count + __popc(bounds & lanes_below()) + (UNIT == CHARACTERS ? __popc(letters_below) : 0);
-        if (bound && place >= 0) emit(place, UNIT == WORDS ? (u32)(window - begin) + lane_index() : ' ');
+        const int place = count + __popc(bounds & lanes_below()) + (UNIT == CHARACTERS ? __popc(letters_below) : 0);
+        if (bound && place >= 0) emit(place, UNIT == WORDS ? (u32)(at - begin) : ' ');
         if (UNIT == CHARACTERS && letter) emit(place + bound, code);
         count += __popc(bounds) + (UNIT == CHARACTERS ? __popc(letters) : 0);
-    }
-    if (UNIT != WORDS) return max(count, 0ll);
+    });
+    if (UNIT != WORDS) return max(count, 0);
     if (in_word && lane_index() == 0) emit(count, (u32)(end - begin));
-    return (end - begin) >> 32 ? end - begin : (count + 1) / 2;  // a row that outgrows u32 positions is too long
+    return (count + 1) / 2;
 }
 
 extern "C" __global__ void measure(Column references, Column hypotheses, i64 rows, i64* lengths, Summary* summary) {
@@ -50,7 +50,7 @@ extern "C" __global__ void measure(Column references, Column hypotheses, i64 row
     i64 longest = 0, total = 0;
     u32 bits = 0;
     for (i64 row = warp_index(); row < rows; row += warp_count()) {
-        const i64 length = scan(side, row, [&](i64, u32 value) { bits |= value; });
+        const i64 length = scan(side, row, [&](int, u32 value) { bits |= value; });
         if (lane_index() == 0) lengths[blockIdx.y * rows + row] = length;
         longest = max(longest, length);
         total += length;
@@ -71,7 +71,7 @@ extern "C" __global__ void write_code_points(Column references, Column hypothese
     const Column side = blockIdx.y ? hypotheses : references;
     for (i64 row = warp_index(); row < rows; row += warp_count()) {
         u8* tokens = layers + offsets[blockIdx.y * rows + row];
-        scan(side, row, [&](i64 place, u32 code) { put(tokens + place, size, layer_count, code); });
+        scan(side, row, [&](int place, u32 code) { put(tokens + place, size, layer_count, code); });
     }
 }
 
@@ -108,7 +108,7 @@ extern "C" __global__ void write_words(Column references, Column hypotheses, i64
         for (int is_hypothesis = 0; is_hypothesis < 2; ++is_hypothesis) {
             const Column& side = is_hypothesis ? hypotheses : references;
             const i64 first = offsets[is_hypothesis * rows + row];
-            const int words = scan(side, row, [&](i64 place, u32 at) { ((u32*)(bounds + first))[place] = at; });
+            const int words = scan(side, row, [&](int place, u32 at) { ((u32*)(bounds + first))[place] = at; });
             __syncwarp();
             for (int place = lane_index(); place < words; place += 32) {
                 const Word word(side.values + side.offset(row), bounds[first + place]);

@@ -16,15 +16,14 @@ extern "C" __global__ void quick_check(const u8* values, const i64* begins, cons
     for (i64 row = warp_index(); row < rows; row += warp_count()) {
         const u8 *begin = values + begins[row], *end = values + ends[row];
         bool failed = false;
-        for (const u8* at = begin + lane_index(); at < end && !failed; at += 32) {
-            const u32 code = decode(at, end);
+        read_row(begin, end, [&](const u8* at, u32 code) {
             const u32 current = code == NO_CODE ? 0 : look_up(combining, size, code);
-            failed = current == UNSTABLE;
-            if (!current || failed || at == begin) continue;
+            failed |= current == UNSTABLE;
+            if (!current || failed || at == begin) return;
             const u8* previous = at - 1;
             while (previous > begin && continues(*previous)) --previous;
             failed = current < look_up(combining, size, decode(previous, end));
-        }
+        });
         failed = __any_sync(FULL_WARP, failed);
         if (lane_index() == 0) fails[row] = failed;
     }
@@ -36,12 +35,10 @@ __device__ __forceinline__ int byte_count(u32 encoded) { return (39 - __clz(enco
 extern "C" __global__ void measure(const u8* values, const i64* begins, const i64* ends, i64 rows,
                                    const u32* replacements, u32 size, i64* lengths) {
     for (i64 row = warp_index(); row < rows; row += warp_count()) {
-        const u8* end = values + ends[row];
         i64 length = 0;
-        for (const u8* at = values + begins[row] + lane_index(); at < end; at += 32) {
-            const u32 code = decode(at, end);
+        read_row(values + begins[row], values + ends[row], [&](const u8*, u32 code) {
             if (code != NO_CODE) length += byte_count(look_up(replacements, size, code));
-        }
+        });
         length = warp_sum(length);
         if (lane_index() == 0) lengths[row] = length;
     }
@@ -58,13 +55,12 @@ __device__ bool cased_beside(const u8* at, int step, const u8* begin, const u8* 
 
 // `casing` is null unless the replacements lowercase.
 extern "C" __global__ void rewrite(const u8* values, const i64* begins, const i64* ends, i64 rows,
-                                   const u32* replacements, u32 size, const u8* casing, const i64* offsets, u8* result) {
+                                   const u32* replacements, u32 size, const u8* casing, const i64* offsets,
+                                   u8* result) {
     for (i64 row = warp_index(); row < rows; row += warp_count()) {
         const u8 *begin = values + begins[row], *end = values + ends[row];
         u8* target = result + offsets[row];
-        for (const u8* window = begin; window < end; window += 32) {
-            const u8* at = window + lane_index();
-            const u32 code = decode(at, end);
+        read_row(begin, end, [&](const u8* at, u32 code) {
             u32 encoded = code == NO_CODE ? 0 : look_up(replacements, size, code);
             const int bytes = code == NO_CODE ? 0 : byte_count(encoded);
             if (code == CAPITAL_SIGMA && casing && cased_beside(at - 1, -1, begin, end, casing, size) &&
@@ -78,6 +74,6 @@ extern "C" __global__ void rewrite(const u8* values, const i64* begins, const i6
             }
             for (int k = 0; k < 4; ++k)
                 if (k < bytes) mine[k] = encoded >> 8 * k;
-        }
+        });
     }
 }
