@@ -8,7 +8,7 @@ import numpy as np
 
 from evalstream_kernels.arrays import Array
 from evalstream_kernels.edits.cpu_tile import TILE
-from evalstream_kernels.edits.simd import equal_bits, load, load_word
+from evalstream_kernels.edits.simd import equal_bits, load, load_word, popcount, splat
 from evalstream_kernels.jit import inline, jit
 from evalstream_kernels.text.utf8 import decode
 
@@ -45,13 +45,43 @@ def to_layers(first: Array, second: Array) -> Array:
     return layers
 
 
+@inline
+def _count_code_points(text: Array, begin: int, end: int) -> int:
+    count = end - begin
+    for at in range(begin, end, TILE):
+        tails = equal_bits(load(text, at) & splat(np.uint8(0xC0)), splat(np.uint8(0x80)))
+        count -= popcount(tails << max(0, at + TILE - end))
+    return count
+
+
 @jit
-def code_points(text: Array, offsets: Array, single_spaces: bool) -> tuple[Array, Array]:
+def whole_code_points(text: Array, offsets: Array, pairs: Array) -> tuple[Array, Array, Array]:
+    """Widen pairs that were trimmed as bytes to whole code points.
+
+    Return where each side now begins and ends, and the number of code points that its pair has lost from both.
+    """
+    rows = len(pairs)
+    begins, ends, lost = np.empty(2 * rows, np.int64), np.empty(2 * rows, np.int64), np.empty(rows, np.int64)
+    for row in range(rows):
+        first, last = offsets[row], offsets[row + 1]
+        begin, end = pairs[row, 0], pairs[row, 0] + pairs[row, 2]
+        while first < begin < last and text[begin] & 0xC0 == 0x80:
+            begin -= 1
+        while end < last and text[end] & 0xC0 == 0x80:
+            end += 1
+        begins[row], ends[row] = begin, end
+        begins[rows + row], ends[rows + row] = offsets[rows + row] + begin - first, offsets[rows + row + 1] + end - last
+        lost[row] = _count_code_points(text, first, begin) + _count_code_points(text, end, last)
+    return begins, ends, lost
+
+
+@jit
+def code_points(text: Array, begins: Array, ends: Array, single_spaces: bool) -> tuple[Array, Array]:
     """Decode each row. With `single_spaces`, white space is dropped but for one space between words."""
-    tokens, starts = np.empty(len(text), np.uint32), np.zeros(len(offsets), np.int64)
+    tokens, starts = np.empty(len(text), np.uint32), np.zeros(len(begins) + 1, np.int64)
     count = 0
-    for row in range(len(offsets) - 1):
-        at, end, after_space = offsets[row], offsets[row + 1], 1
+    for row in range(len(begins)):
+        at, end, after_space = begins[row], ends[row], 1
         while at < end:
             code, at = decode(text, at, end)
             space = _IS_SPACE[np.uint64(min(code, _LAST_SPACE + 1))] if single_spaces else 0
