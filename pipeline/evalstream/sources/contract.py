@@ -45,6 +45,8 @@ class Request:
     """Whether a join keeps the rows that only one side has, with nulls, as ranking needs."""
     together: Wanted | None = None
     """A column whose equal values must all arrive in one chunk."""
+    identified: bool = True
+    """Whether `Chunk.identities` will be called. For a Dask frame that costs a pass to count its partitions' rows."""
 
 
 class Column(ABC):
@@ -55,7 +57,10 @@ class Column(ABC):
     @property
     @abstractmethod
     def type(self) -> pa.DataType:
-        """The values' type, whatever their encoding: never a dictionary, a view or an extension. A matrix is a list."""
+        """The values' type, whatever their encoding: never a dictionary, a view or an extension.
+
+        All text is `pa.string()`, and all lists and matrices are `pa.list_(item)`.
+        """
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -66,7 +71,10 @@ class Column(ABC):
 
     @abstractmethod
     def numbers(self) -> Array:
-        """Return a boolean or numeric column in its stored type (decimals as float64). Nulls hold any value."""
+        """Return a boolean or numeric column in its stored type. Nulls hold any value.
+
+        Decimals come as float64, and dates and times as their stored integers.
+        """
 
     @abstractmethod
     def text(self) -> Ragged:
@@ -90,6 +98,21 @@ class Column(ABC):
     @abstractmethod
     def take(self, rows: Array) -> "Column":
         """Return the rows at these integer positions, which are on `device`."""
+
+    @abstractmethod
+    def slice(self, start: int, stop: int) -> "Column":
+        """Return a view of these rows, where 0 <= start <= stop <= len(self)."""
+
+    @abstractmethod
+    def cast(self, type: pa.DataType) -> "Column":
+        """Return the values in a type that holds them, such as a wider number or, for ids, text."""
+
+    @abstractmethod
+    def to(self, device: Device) -> "Column": ...
+
+    @abstractmethod
+    def copy(self) -> "Column":
+        """Return a column that shares no memory with the caller's arrays."""
 
     @abstractmethod
     def to_arrow(self) -> pa.Array: ...
@@ -123,6 +146,9 @@ class Chunk(Protocol):
     def take(self, rows: Array) -> Self:
         """Return the rows at these positions, with their places and identities."""
 
+    def copy(self) -> Self:
+        """Return a chunk that shares no memory with the caller's arrays."""
+
 
 class Part(Protocol):
     """A stretch of the data that one task reads. It can be pickled."""
@@ -151,6 +177,10 @@ class Source(Protocol):
     @property
     def name(self) -> str:
         """The data, for messages."""
+
+    @property
+    def files(self) -> int:
+        """How many files it reads, joined ones included."""
 
     @property
     def rows(self) -> int | None:

@@ -1,0 +1,1 @@
+"""The implementations of `Column`: over NumPy and CuPy arrays, over Arrow, and over cuDF."""

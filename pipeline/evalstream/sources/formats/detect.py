@@ -1,0 +1,75 @@
+"""Which format a file is in, and the class that reads it."""
+
+from collections.abc import Collection, Sequence
+from pathlib import PurePosixPath
+
+from evalstream.config.inputs import Format
+from evalstream.errors import EvalError
+from evalstream.sources.formats.base import DataFile, Layout, blaming
+from evalstream.sources.listing import Entry
+
+_EXTENSIONS: dict[str, Format] = {
+    **dict.fromkeys((".parquet", ".parq", ".pq"), "parquet"),
+    **dict.fromkeys((".arrow", ".arrows", ".feather", ".ipc"), "arrow"),
+    **dict.fromkeys((".jsonl", ".ndjson", ".json"), "jsonl"),
+    **dict.fromkeys((".tsv", ".tab"), "tsv"),
+    ".csv": "csv",
+    ".npy": "npy",
+    ".trn": "trn",
+    ".qrels": "qrels",
+}
+_MAGIC: dict[bytes, Format] = {b"PAR1": "parquet", b"ARROW1": "arrow", b"\x93NUMPY": "npy"}
+_NOTES = (".md", ".txt", ".yaml", ".yml", ".json", ".log", ".html", ".crc")
+"""What a folder of data in another format may also hold."""
+
+
+def with_formats(entries: Sequence[Entry], given: Format | None) -> tuple[Format, list[Entry]]:
+    """Return the files' one format, and the files less the notes that came with a folder."""
+    data = [entry for entry in entries if not (entry.in_folder and entry.name.lower().endswith(_NOTES))]
+    if given:
+        notes_are_data = given not in ("parquet", "arrow", "npy")
+        return given, list(entries) if notes_are_data or not data else data
+    examples = {_format_of(entry): entry.name for entry in data or entries}
+    if len(examples) > 1:
+        listed = " and ".join(f"{name} is {format}" for format, name in examples.items())
+        raise EvalError(f"The files of one table must share a format, but {listed}. Narrow the path with a glob.")
+    return next(iter(examples)), data or list(entries)
+
+
+def open_file(entry: Entry, format: Format, expected: Collection[str], layouts: list[Layout]) -> DataFile:
+    """Each reader is imported when it is needed, since imports are most of a small run's time."""
+    match format:
+        case "parquet":
+            from evalstream.sources.formats.parquet import ParquetFile
+
+            return ParquetFile(entry, layouts)
+        case "arrow":
+            from evalstream.sources.formats.ipc import IpcFile
+
+            return IpcFile(entry, layouts)
+        case "npy":
+            from evalstream.sources.formats.npy import NpyFile
+
+            return NpyFile(entry, layouts)
+        case _:
+            from evalstream.sources.formats.text import TextDataFile
+
+            return TextDataFile(entry, format, expected)
+
+
+def _format_of(entry: Entry) -> Format:
+    if format := _EXTENSIONS.get(entry.name[entry.name.rfind(".") :].lower()):
+        return format
+    with blaming(entry, "data"), entry.open() as file:
+        start = file.read(6)
+    if format := next((format for magic, format in _MAGIC.items() if start.startswith(magic)), None):
+        return format
+    from evalstream.sources.text import FORMATS, strip_compression
+
+    format = _EXTENSIONS.get(PurePosixPath(strip_compression(entry.name)).suffix.lower())
+    if format is None or format not in FORMATS:
+        raise EvalError(
+            f"Cannot tell the format of {entry.name} from its name. Give it, as in {{path: ..., format: csv}}: "
+            f"parquet, arrow, npy, {', '.join(sorted(FORMATS))}. Only text may be compressed."
+        )
+    return format

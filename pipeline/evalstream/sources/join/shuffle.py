@@ -1,0 +1,97 @@
+"""Buckets by Dask's shuffle, or on the GPU by Dask-cuDF's. Imported only for inputs that need it."""
+
+from collections import UserDict
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+from uuid import uuid4
+
+import dask.dataframe as dd
+import pandas as pd
+import pyarrow as pa
+
+from evalstream.sources.columns.convert import column_of
+from evalstream.sources.columns.dense import DenseColumn
+from evalstream.sources.join.exchange import Bucket, Exchange, Flow, hashers
+from evalstream.sources.origin import Origin, Unit
+from evalstream.sources.rows import Rows, concatenate
+from evalstream.sources.tasks import task
+from evalstream_kernels.arrays import Array, Device
+
+_HASH = "0"
+
+
+@dataclass(frozen=True, slots=True)
+class _Carrier:
+    """Turns a table's rows into a frame and back: a hash, then each origin's addresses, then the columns."""
+
+    head: Rows
+    hasher: Callable[[Rows], Array]
+    device: Device
+
+    def frame(self, read: Callable[..., Iterator[Rows]], *inputs: Any) -> Any:
+        rows = concatenate([*read(*inputs)] or [self.head]).to(self.device)
+        numbers = [self.hasher(rows), *(origin.addresses(self.device) for origin in rows.origins)]
+        columns = [*map(DenseColumn, numbers), *(rows.columns[wanted] for wanted in self.head.columns)]
+        if self.device == "gpu":
+            from evalstream.sources.columns.cudf import to_frame
+
+            return to_frame(columns)
+        arrays = [*numbers, *(pd.arrays.ArrowExtensionArray(column.to_arrow()) for column in columns[len(numbers) :])]
+        return pd.DataFrame({str(i): array for i, array in enumerate(arrays)}, copy=False)
+
+    def rows(self, frame: Any, units: Sequence[Sequence[Unit]]) -> Rows:
+        _, *columns = (column_of(frame[label]) for label in frame.columns)
+        origins = [Origin.at(each, column.numbers()) for each, column in zip(units, columns, strict=False)]
+        typed = {
+            wanted: column.cast(like.type) if pa.types.is_temporal(like.type) else column  # cuDF's frames have no dates
+            for (wanted, like), column in zip(self.head.columns.items(), columns[len(units) :], strict=True)
+        }
+        return replace(self.head, rows=len(frame), device=self.device, columns=typed, origins=origins)
+
+
+def shuffled(flows: Sequence[Flow], count: int, device: Device) -> Exchange:
+    heads = [flow.head() for flow in flows]
+    transport: Device = "gpu" if device == "gpu" and _fit_cudf(heads) else "cpu"
+    carriers = [_Carrier(head, hasher, transport) for head, hasher in zip(heads, hashers(flows, heads), strict=True)]
+    # One task gives the files' names to all buckets, so that a cluster is sent them once.
+    units = f"units-{uuid4().hex}"
+    graph: dict[Hashable, Any] = {units: task(units, partial(list, [flow.units() for flow in flows]))}
+    outputs = []
+    for flow, carrier in zip(flows, carriers, strict=True):
+        # On the host Dask chooses: the disk for one process, and peer to peer for a cluster.
+        method = "tasks" if transport == "gpu" else None
+        frame = _as_frame(flow, carrier).shuffle(_HASH, ignore_index=True, npartitions=count, shuffle_method=method)
+        frame = frame.optimize()
+        graph.update(frame.__dask_graph__())
+        outputs.append(frame.__dask_keys__())
+    opener = partial(_opened, carriers, device)
+    return Exchange([Bucket((units, *keys), opener) for keys in zip(*outputs, strict=True)], graph)
+
+
+def _fit_cudf(heads: Sequence[Rows]) -> bool:
+    import dask_cudf  # noqa: F401  (makes a Dask frame of cuDF partitions a Dask-cuDF one)
+
+    from evalstream.sources.columns.cudf import holds
+
+    return all(holds(column.type) for head in heads for column in head.columns.values())
+
+
+class _Layer(UserDict[Hashable, Any]):
+    def __dask_tokenize__(self) -> str:
+        return uuid4().hex  # Dask would otherwise hash all the data that the tasks hold
+
+
+def _as_frame(flow: Flow, carrier: _Carrier) -> Any:
+    name = f"rows-{uuid4().hex}"
+    tasks: dict[Hashable, Any] = {
+        (name, number): task((name, number), partial(carrier.frame, part.read), part.needs)
+        for number, part in enumerate(flow.stream.parts)
+    }
+    meta = carrier.frame(lambda: iter(()))
+    return dd.from_graph(_Layer({**flow.stream.graph, **tasks}), meta, [None] * (len(tasks) + 1), list(tasks), "rows")
+
+
+def _opened(carriers: Sequence[_Carrier], device: Device, units: Sequence[Any], *frames: Any) -> list[Rows]:
+    return [carrier.rows(frame, each).to(device) for carrier, frame, each in zip(carriers, frames, units, strict=True)]

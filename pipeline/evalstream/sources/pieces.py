@@ -1,0 +1,140 @@
+"""Reading stretches of files into chunks."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from evalstream.errors import EvalError
+from evalstream.sources.columns.arrow import CodedColumn, arrow_column
+from evalstream.sources.columns.buffers import from_strings
+from evalstream.sources.columns.combine import concatenate_columns
+from evalstream.sources.columns.convert import column_of
+from evalstream.sources.columns.utf8 import first_invalid
+from evalstream.sources.contract import Column, Role, Wanted
+from evalstream.sources.formats.base import Batching, DataFile
+from evalstream.sources.listing import Entry
+from evalstream.sources.names import resolve
+from evalstream.sources.origin import Origin, Run
+from evalstream.sources.rows import Rows
+from evalstream.sources.table import Pace
+from evalstream_kernels.arrays import Device, module_for
+
+FILE_COLUMN = "file"
+
+_MOST_MERGED = 256
+"""The most batches that wait to be merged. A memory-mapped one holds a file descriptor."""
+
+
+class Piece(NamedTuple):
+    """Rows [start, stop) of a file. A text file is one piece, with no stop."""
+
+    file: DataFile
+    number: int
+    start: int
+    stop: int | None
+    size: int
+
+    @property
+    def rows(self) -> int:
+        return 0 if self.stop is None else self.stop - self.start
+
+    def run(self, first: int, rows: int) -> Run:
+        return Run(self.file.unit(self.number), first, rows)
+
+
+class Field(NamedTuple):
+    wanted: Wanted
+    name: str
+    type: pa.DataType | None
+    """The type that all files' values are given. None in text, where the role decides."""
+
+    def typed(self, column: Column) -> Column:
+        if self.type is None or column.type == self.type:
+            return column
+        try:
+            return column.cast(self.type)
+        except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
+            raise EvalError(
+                f"Column {self.name!r} has several types, which {self.type} cannot hold: {error}."
+            ) from None
+
+
+def path_value(entry: Entry, name: str) -> str | None:
+    """Return a file's value in a column that its path gives."""
+    return entry.keys().get(name, entry.relative if name == FILE_COLUMN else None)
+
+
+@dataclass(frozen=True, slots=True)
+class Selection:
+    """The columns to read from a table's files."""
+
+    stored: Sequence[Field]
+    from_paths: Sequence[Field]
+    names: Mapping[Wanted, str]
+    """The columns to hand on. One more is read where only those from paths are wanted, to count the rows."""
+    row_bytes: float | None
+
+    def columns_in(self, file: DataFile) -> list[tuple[str, Role]]:
+        return [(resolve(field.name, file.names, (), file.entry.name), field.wanted.role) for field in self.stored]
+
+    def read(self, pieces: Sequence[Piece], pace: Pace, threaded: bool) -> Iterator[Rows]:
+        """Read on the host. Small batches are merged, so that many small files cost few kernel launches."""
+        most = pace.chunk_rows(self.row_bytes) if self.row_bytes else pace.partition_rows
+        batches: list[list[Column]] = []
+        runs: list[Run] = []
+        rows = size = 0
+
+        def merged() -> Rows:
+            nonlocal batches, runs, rows, size
+            each = zip(self.stored, *batches, strict=True)
+            chunk = self.assemble(
+                [concatenate_columns(rest, field.name) for field, *rest in each], runs, pieces, pace.device
+            )
+            batches, runs, rows, size = [], [], 0, 0
+            return chunk
+
+        for piece in pieces:
+            first, batching = piece.start, Batching(most, pace.chunk_bytes, threaded)
+            for arrays in piece.file.read(self.columns_in(piece.file), piece.start, piece.stop, batching):
+                count = len(arrays[0])
+                if most and batches and rows + count > most:
+                    yield merged()
+                batches.append(
+                    [field.typed(column_of(array)) for field, array in zip(self.stored, arrays, strict=True)]
+                )
+                runs.append(piece.run(first, count))
+                first, rows, size = first + count, rows + count, size + sum(array.nbytes for array in arrays)
+                if size >= pace.chunk_bytes // 8 or len(batches) == _MOST_MERGED:
+                    yield merged()
+        if batches:
+            yield merged()
+
+    def assemble(self, stored: Sequence[Column], runs: Sequence[Run], pieces: Sequence[Piece], device: Device) -> Rows:
+        """Return the chunk of these stored columns, with the columns that the files' paths give."""
+        origin, columns = Origin(runs), {}
+        for field, column in zip(self.stored, stored, strict=True):
+            if field.type is not None and (row := first_invalid(column)) is not None:
+                raise EvalError(f"{origin.place(row)}, column {field.name!r}: the text is not valid UTF-8.")
+            if field.wanted in self.names:
+                columns[field.wanted] = field.typed(column).to(device)
+        if self.from_paths:
+            entries = {piece.number: piece.file.entry for piece in pieces}
+            for field in self.from_paths:
+                values = from_strings([path_value(entries[run.unit.number], field.name) for run in runs])
+                codes, distinct = arrow_column(values.cast(field.type), "cpu").encode()
+                columns[field.wanted] = CodedColumn(_repeated(codes, runs, device), distinct, device)
+        return Rows(len(stored[0]), device, columns, self.names, (origin,))
+
+
+def _repeated(codes: Sequence[int], runs: Sequence[Run], device: Device) -> object:
+    """Return each run's code for each of its rows."""
+    lengths = [run.rows for run in runs]
+    if device == "cpu":
+        return np.repeat(codes, lengths)
+    xp = module_for(device)
+    steps = xp.zeros(sum(lengths), np.int32)
+    steps[xp.asarray(np.cumsum([0, *lengths[:-1]]))] = xp.asarray(np.diff(codes, prepend=0).astype(np.int32))
+    return xp.cumsum(steps, dtype=np.int32)
