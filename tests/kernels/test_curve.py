@@ -92,10 +92,13 @@ def test_build(xp, shape, weighted, count, n):
     ("shape", "count"),
     [("probabilities", 1), ("logits", 1), ("zeros", 1), ("mostly one", 1), ("levels", 3000), ("large integers", 3)],
 )
-def test_counting_in_tables(device, xp, monkeypatch, shape, count):
+@pytest.mark.parametrize("small_card", [False, True])
+def test_counting_in_tables(device, xp, monkeypatch, shape, count, small_card):
     if device == "gpu":  # the way of large batches, with crowded buckets in several pieces
         monkeypatch.setattr("evalstream_kernels.curve.cuda_tables.FEWEST_ROWS", 0)
         monkeypatch.setattr("evalstream_kernels.curve.cuda_tables.PIECE", 9001)
+        if small_card:
+            monkeypatch.setattr("evalstream_kernels.curve.cuda_tables.shared_memory_limit", lambda: 64 << 10)
     rng = np.random.default_rng(2)
     n = 70_077
     score, label = SHAPES[shape](rng, n), rng.random(n) < 0.3

@@ -1,7 +1,6 @@
 """The exact curve: each group's distinct scores with their negative and positive mass, within a budget.
 
-The budget rule: drop the fewest low bits of the keys that leave at most `max_points` points in all groups together, or
-all bits if that is not enough. More rows never give fewer points, so any partitioning ends in the same curve.
+budget.py has the rule that bounds its size, keys.py the mapping from scores to keys, and points.py the records.
 """
 
 from collections.abc import Sequence
@@ -12,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evalstream_kernels.arrays import Array, BinaryLabels, Groups, backend, device_of, namespace, require, require_rows
-from evalstream_kernels.curve.keys import Packing, check_values, decode, encode, key_bits, key_range, key_type
+from evalstream_kernels.curve.budget import fit
+from evalstream_kernels.curve.keys import Packing, check_values, decode, encode, key_range, key_type
 from evalstream_kernels.curve.points import Areas, Points, mass_type
 from evalstream_kernels.curve.reshape import combine_groups, combine_rows, move_groups, widen
 
@@ -32,7 +32,7 @@ def build(score: Array, labels: BinaryLabels, weight: Array | None, groups: Grou
         xp = namespace(score)
         mass = xp.zeros(0, mass_type(weight))
         return Points(xp.zeros(0, key_type(score.dtype)), xp.zeros(groups.count + 1, np.int64), mass, mass, score.dtype)
-    return _fit(_exact(score, labels, weight, groups), max_points)
+    return fit(_exact(score, labels, weight, groups), max_points)
 
 
 def _exact(score: Array, labels: BinaryLabels, weight: Array | None, groups: Groups) -> Points:
@@ -52,7 +52,8 @@ def merge(parts: Sequence[Points], max_points: int) -> Points:
     """Return the curve of the rows of all `parts`, which are on one device and have the same groups.
 
     The shift is at least that of every part. Parts of different score types merge in the type that NumPy promotes them
-    to, and counts merge with weights as weights. A part with no points changes nothing.
+    to (`reshape.widen` has the detail), and counts merge with weights as weights.
+    A part with no points changes nothing.
     """
     if len({(part.groups, device_of(part.keys)) for part in parts}) != 1:
         raise TypeError("merge takes one or more curves, on one device and with equal numbers of groups")
@@ -66,21 +67,12 @@ def merge(parts: Sequence[Points], max_points: int) -> Points:
 def _merge_alike(parts: Sequence[Points], shift: int, max_points: int) -> Points:
     """Merge in one step if the device can, or else by halves, and keep each step within the budget."""
     if len(parts) == 1:
-        return _fit(parts[0], max_points)
+        return fit(parts[0], max_points)
     kernels = backend(__name__, parts[0].keys)
     if not kernels.merges_at_once(parts, shift):
         half = len(parts) // 2
         parts = _merge_alike(parts[:half], shift, max_points), _merge_alike(parts[half:], shift, max_points)
-    return _fit(kernels.merge(parts, max(shift, *(part.shift for part in parts))), max_points)
-
-
-def _fit(points: Points, max_points: int) -> Points:
-    """Apply the budget rule."""
-    if len(points.keys) <= max_points:
-        return points
-    kernels = backend(__name__, points.keys)
-    left = len(points.keys) - np.cumsum(kernels.joins(points))  # the number of points at each shift
-    return cast(Points, kernels.collapse(points, min(int((left > max_points).sum()), key_bits(points.dtype))))
+    return cast(Points, kernels.merge(parts, max(shift, *(part.shift for part in parts)), max_points))
 
 
 def regroup(points: Points, mapping: NDArray[np.integer[Any]], count: int) -> Points:

@@ -2,9 +2,9 @@
 // CPU twin: cpu_areas.py.
 // Layout: border b lies at point b * span, for b from 1. `crossing` is Sum[borders + 1][2] and `partial` is
 // f64[borders + 1][2][6]. The result `out` is f64[6][groups], or with RUNNING MASS[n].
-// Why: borders cut groups into pieces of at most `span` points, and one team of lanes sweeps each piece. No scan crosses
-// from one group into the next, and no atomic is used, so sums are accurate and repeat exactly. The three kernels run in
-// order, and only the last is needed when there is no border.
+// Why: borders cut groups into pieces of at most `span` points, and one team of lanes sweeps each piece. No scan
+// crosses from one group into the next, and no atomic is used, so sums are accurate and repeat exactly. The three
+// kernels run in order, and only the last is needed when there is no border.
 // Variants: MASS=i64,f64,i64,f64 RUNNING=0,0,1,1 TEAM=32,4
 #include "curve/groups.cuh"
 
@@ -73,7 +73,8 @@ __device__ __forceinline__ void sweep(const MASS* __restrict__ negative, const M
             running += points[k];
             if (RUNNING && top - k >= begin) out[top - k] = running.positive;
         }
-        above += {__shfl_sync(team, scan.negative, LANES - 1, LANES), __shfl_sync(team, scan.positive, LANES - 1, LANES)};
+        above += {__shfl_sync(team, scan.negative, LANES - 1, LANES),
+                  __shfl_sync(team, scan.positive, LANES - 1, LANES)};
     }
     if (RUNNING) return;
 #pragma unroll
@@ -127,7 +128,8 @@ extern "C" __global__ void sweep_groups(const MASS* negative, const MASS* positi
     f64 sums[FIELDS] = {};
     if (cut && !RUNNING) {
 #pragma unroll
-        for (int field = 0; field < FIELDS; ++field) sums[field] = threadIdx.x % TEAM ? 0 : partial[last_border][1][field];
+        for (int field = 0; field < FIELDS; ++field)
+            sums[field] = threadIdx.x % TEAM ? 0 : partial[last_border][1][field];
 #pragma unroll 4
         for (i64 border = first_border + threadIdx.x % TEAM; border <= last_border; border += TEAM)
 #pragma unroll

@@ -8,6 +8,7 @@ from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
 from numpy import uint64 as u64
 
 from evalstream_kernels.arrays import Array
+from evalstream_kernels.curve.budget import fit
 from evalstream_kernels.curve.cpu_fill import fill
 from evalstream_kernels.curve.keys import cell_mask, key_bits
 from evalstream_kernels.curve.points import Points
@@ -23,15 +24,16 @@ def merges_at_once(parts: Sequence[Points], shift: int) -> bool:
     return len(parts) == 2 or (len(parts) <= FAN_IN and _crowded(parts, shift))
 
 
-def merge(parts: Sequence[Points], shift: int) -> Points:
+def merge(parts: Sequence[Points], shift: int, max_points: int) -> Points:
+    """Return the curve of `parts`, within the budget and at `shift` or more."""
     first, most = parts[0], sum(len(part.keys) for part in parts)
     result = most, first.groups, first.negative.dtype, first.dtype, shift
     if len(parts) > 2 or _crowded(parts, shift):
         # Tuples of one length and one type, so that Numba compiles once for any number of parts.
         padded = [_arrays(part) for part in parts] + [_arrays(first)] * (FAN_IN - len(parts))
-        return fill(_merge_windows, (*zip(*padded, strict=True), len(parts), u64(shift)), *result)
+        return fit(fill(_merge_windows, (*zip(*padded, strict=True), len(parts), u64(shift)), *result), max_points)
     a, b = (part if part.shift == shift else collapse(part, shift) for part in parts)
-    return fill(_merge_pair, (*_arrays(a), *_arrays(b)), *result)
+    return fit(fill(_merge_pair, (*_arrays(a), *_arrays(b)), *result), max_points)
 
 
 def collapse(points: Points, shift: int) -> Points:
@@ -40,10 +42,10 @@ def collapse(points: Points, shift: int) -> Points:
     return fill(_collapse, arguments, len(points.keys), points.groups, points.negative.dtype, points.dtype, shift)
 
 
-def joins(points: Points) -> Array:
-    """Return, for each shift from 0 to 64, how many points first join their neighbour there."""
+def joins(keys: Array, offsets: Array) -> Array:
+    """Return, for each shift from 0 to 64, how many sorted keys first join their neighbour there."""
     counts = np.zeros(65, np.int64)
-    _joins(points.keys, points.offsets, counts)
+    _joins(keys, offsets, counts)
     return counts
 
 

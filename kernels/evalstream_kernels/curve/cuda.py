@@ -9,6 +9,7 @@ from cupy import argsort
 
 from evalstream_kernels.arrays import Array, BinaryLabels, Groups
 from evalstream_kernels.curve import cuda_tables
+from evalstream_kernels.curve.budget import fitting_shift
 from evalstream_kernels.curve.cuda_areas import areas, running_sums
 from evalstream_kernels.curve.cuda_marks import THREADS, Marks, mark_runs
 from evalstream_kernels.curve.cuda_rows import Rows, is_small, survey, tally_small, weight_type
@@ -40,8 +41,9 @@ def tally(score: Array, labels: BinaryLabels, weight: Array | None, groups: Grou
         return cuda_tables.tally(rows)
     words = rows.words()
     words.sort()
+    starts = packing.offsets(words, groups.count)
     marks = mark_runs(words, ~words.dtype.type((2 << packing.row_bits) - 1), None)
-    points = marks.allocate(packing.offsets(words, groups.count), mass_type(weight), score.dtype, 0)
+    points = marks.allocate(starts, mass_type(weight), score.dtype, 0)
     macros = {"SCORE": ctype(score.dtype), "WORD": ctype(words.dtype), "WEIGHT": weight_type(weight)}
     arguments = words, NULL if weight is None else weight, *rows.coding, np.int32(packing.row_bits)
     _sum_runs("curve/row_runs.cu", macros, arguments, len(words), marks, points)
@@ -50,7 +52,10 @@ def tally(score: Array, labels: BinaryLabels, weight: Array | None, groups: Grou
 
 def collapse(points: Points, shift: int) -> Points:
     """Join the points, sorted but not always distinct, that share a cell at `shift`."""
-    return _join(points.keys, points.offsets, NULL, points, points, shift) if len(points.keys) else points
+    if not len(points.keys):
+        return points
+    marks = _mark(points.keys, points.offsets, points.dtype, shift)
+    return _join(points.keys, points.offsets, marks, NULL, points, points, shift)
 
 
 def merges_at_once(parts: Sequence[Points], shift: int) -> bool:
@@ -58,7 +63,8 @@ def merges_at_once(parts: Sequence[Points], shift: int) -> bool:
     return len(parts) == 2
 
 
-def merge(parts: Sequence[Points], shift: int) -> Points:
+def merge(parts: Sequence[Points], shift: int, max_points: int) -> Points:
+    """Return the curve of two parts, within the budget and at `shift` or more."""
     a, b = parts
     n, offsets = len(a.keys) + len(b.keys), a.offsets + b.offsets
     tiles = -(-n // (THREADS * MERGE_ITEMS))
@@ -67,24 +73,30 @@ def merge(parts: Sequence[Points], shift: int) -> Points:
     both = a.keys, a.offsets, b.keys, b.offsets, offsets, np.int64(n), cuts
     kernel("curve/merge.cu", "cut", **macros)(grid(tiles + 1, THREADS), (THREADS,), (*both, np.int64(a.groups)))
     kernel("curve/merge.cu", "interleave", **macros)((tiles,), (THREADS,), (*both, keys, source))
-    return _join(keys, offsets, source, a, b, shift)
+    marks = _mark(keys, offsets, a.dtype, shift)
+    if marks.total > max_points:  # settled on the keys, so that no mass is written twice
+        shift = fitting_shift(keys, offsets, a.dtype, max_points)
+        marks = _mark(keys, offsets, a.dtype, shift)
+    return _join(keys, offsets, marks, source, a, b, shift)
 
 
-def joins(points: Points) -> Array:
-    """Return, for each shift from 0 to 64, how many points first join their neighbour there."""
-    counts, n = cp.zeros(65, np.int64), len(points.keys)
-    launch = kernel("curve/marks.cu", "count_joins", KEY=ctype(points.keys.dtype))
-    arguments = points.keys, np.int64(n), points.offsets, np.int64(points.groups), counts
-    launch(grid(max(n, points.groups), THREADS), (THREADS,), arguments)
+def joins(keys: Array, offsets: Array) -> Array:
+    """Return, for each shift from 0 to 64, how many sorted keys first join their neighbour there."""
+    counts, groups = cp.zeros(65, np.int64), len(offsets) - 1
+    launch = kernel("curve/marks.cu", "count_joins", KEY=ctype(keys.dtype))
+    arguments = keys, np.int64(len(keys)), offsets, np.int64(groups), counts
+    launch(grid(max(len(keys), groups), THREADS), (THREADS,), arguments)
     return counts.get()
 
 
-def _join(keys: Array, offsets: Array, source: Array, a: Points, b: Points, shift: int) -> Points:
-    """Return the points at `shift` of sorted `keys`, whose masses `source` finds in `a` and `b`."""
-    mask = cell_mask(a.dtype, shift)
-    marks = mark_runs(keys, mask, offsets if a.groups > 1 else None)
+def _mark(keys: Array, offsets: Array, dtype: np.dtype[Any], shift: int) -> Marks:
+    return mark_runs(keys, cell_mask(dtype, shift), offsets if len(offsets) > 2 else None)
+
+
+def _join(keys: Array, offsets: Array, marks: Marks, source: Array, a: Points, b: Points, shift: int) -> Points:
+    """Return the marked points of sorted `keys`, whose masses `source` finds in `a` and `b`."""
     points = marks.allocate(offsets, a.negative.dtype, a.dtype, shift)
-    arguments = keys, mask, source, a.negative, a.positive, b.negative, b.positive
+    arguments = keys, cell_mask(a.dtype, shift), source, a.negative, a.positive, b.negative, b.positive
     _sum_runs("curve/point_runs.cu", {"KEY": ctype(keys.dtype)}, arguments, len(keys), marks, points)
     return points
 

@@ -19,13 +19,15 @@ THREADS = 256
 class Marks:
     words: Array
     before: Array
+    total: int
 
     @classmethod
     def count(cls, words: Array) -> "Marks":
         chunks = len(words) // 32
         counts = cp.empty(chunks + 1, np.int64)
         _kernel("count_marks")((-(-len(words) // THREADS),), (THREADS,), (words, np.int64(chunks), counts))
-        return cls(words, counts.cumsum() if chunks > 1 else counts)
+        before = counts.cumsum()
+        return cls(words, before, before[-1].item())
 
     @property
     def chunks(self) -> int:
@@ -36,8 +38,8 @@ class Marks:
         offsets = cp.empty(len(starts), np.int64)
         arguments = self.words, self.before, starts, np.int64(len(starts)), offsets
         _kernel("rank_places")(grid(len(starts), THREADS), (THREADS,), arguments)
-        n = int(self.before[-1])
-        return Points(cp.empty(n, key_type(dtype)), offsets, cp.empty(n, mass), cp.empty(n, mass), dtype, shift)
+        keys, negative, positive = (cp.empty(self.total, kind) for kind in (key_type(dtype), mass, mass))
+        return Points(keys, offsets, negative, positive, dtype, shift)
 
 
 def mark_runs(keys: Array, mask: np.unsignedinteger[Any], offsets: Array | None) -> Marks:

@@ -9,12 +9,12 @@ from evalstream_kernels.curve.cuda_rows import Rows, row_types
 from evalstream_kernels.curve.points import Points
 from evalstream_kernels.launch import ctype, grid, kernel, shared_memory_limit
 
-FEWEST_ROWS = 1 << 23
+FEWEST_ROWS = 1 << 24  # below this, sorting is faster
 CELLS = 1 << 15  # in one bucket
 PARTS = 4  # of a bucket: the table of one part is 64 KiB, which every supported card has
-PIECE = 1 << 18  # the most entries that one block reads
-THREADS = 512
-ITEMS = 32
+PIECE = 1 << 19  # the most entries that one block reads
+THREADS = 1024
+TABLE_THREADS = 512
 
 
 def suits(rows: Rows) -> bool:
@@ -30,11 +30,12 @@ def tally(rows: Rows) -> Points:
         for name in ("measure", "scatter")
     )
     mark, count = (
-        kernel("curve/tables.cu", name, SCORE=ctype(rows.score.dtype), PARTS=PARTS) for name in ("mark", "count")
+        kernel("curve/tables.cu", name, SCORE=ctype(rows.score.dtype), PARTS=PARTS, THREADS=TABLE_THREADS)
+        for name in ("mark", "count")
     )
 
     counted = cp.zeros(buckets, np.uint32)
-    measure(grid(n, 16 * 1024, 1), (1024,), (*rows.cells, np.int32(buckets), counted), shared_mem=4 * buckets)
+    measure(grid(n, THREADS, 1), (THREADS,), (*rows.cells, np.int32(buckets), counted), shared_mem=4 * buckets)
     entries, words = cp.empty(n, np.uint16), cp.zeros(buckets * CELLS // 32, np.uint32)
     sizes = counted.get().astype(np.int64)
     starts = sizes.cumsum() - sizes
@@ -43,14 +44,14 @@ def tally(rows: Rows) -> Points:
     scatter((-(-n // tile),), (THREADS,), arguments, shared_mem=4 * (tile + buckets))
 
     pieces = cp.asarray(_pieces(starts, sizes))
-    mark((len(pieces),), (512,), (entries, pieces, words))
-    marks = Marks.count(words)
+    mark((len(pieces),), (TABLE_THREADS,), (entries, pieces, words))
     first_cells = cp.arange(rows.groups.count + 1, dtype=np.int64) << rows.packing.code_bits
+    marks = Marks.count(words)
     points = marks.allocate(first_cells, np.dtype(np.int64), rows.score.dtype, 0)
     points.negative.fill(0)
     points.positive.fill(0)
     arguments = entries, pieces, words, marks.before, *rows.coding, points.keys, points.negative, points.positive
-    _allowed(count, table)((len(pieces) * PARTS,), (CELLS // PARTS // 16,), arguments, shared_mem=table)
+    _allowed(count, table)((len(pieces) * PARTS,), (TABLE_THREADS,), arguments, shared_mem=table)
     return points
 
 
@@ -65,7 +66,7 @@ def _shared_bytes() -> int:
 
 def _items() -> int:
     """Return the rows for each thread of a partition tile."""
-    return ITEMS if _shared_bytes() > 128 << 10 else 8
+    return 24 if _shared_bytes() > 128 << 10 else 8
 
 
 @cp.memoize(for_each_device=True)  # type: ignore[untyped-decorator]

@@ -1,4 +1,5 @@
-// Reading rows: keys and codes as keys.py defines them, labels and weights. The including file is compiled for one SCORE type.
+// Reading rows: keys and codes as keys.py defines them, labels and weights.
+// The including file is compiled for one SCORE type.
 #include "common.cuh"
 
 template <int BYTES> struct KeyOfSize { typedef u32 Type; };

@@ -56,7 +56,8 @@ interleave(const KEY* __restrict__ a, const i64* __restrict__ a_offsets, const K
         if (i == i_end && j == j_end) {
             group = group_at(offsets, start + place, group, last.group);
             i = in_a(group), i_end = in_a(group + 1), j = in_b(group), j_end = in_b(group + 1);
-            int taken = place - i - (j - a_size), taken_from_a = from_a(tile + i, i_end - i, tile + j, j_end - j, taken);
+            int taken = place - i - (j - a_size);
+            int taken_from_a = from_a(tile + i, i_end - i, tile + j, j_end - j, taken);
             i += taken_from_a, j += taken - taken_from_a;
         }
         order[place] = j == j_end || (i < i_end && tile[i] <= tile[j]) ? i++ : j++;

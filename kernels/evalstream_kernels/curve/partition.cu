@@ -1,9 +1,9 @@
 // Computes: a batch's rows split into buckets of 2^15 neighbouring cells, where a cell is [group | code].
 // Layout: `sizes` is a zeroed u32[buckets]; `cursors` starts as each bucket's offset in `entries`. An entry is the low
 // 16 bits of [cell | label], and entries are in no order inside a bucket.
-// Why: one pass that writes two bytes for each row replaces a radix sort's four. A block first orders its tile in shared
-// memory, so that each bucket's share goes out as one stretch, placed by one atomic.
-// Variants: SCORE=f32,f16,i64 LABEL=u8,f32 GROUPED=0,1 THREADS=512 ITEMS=32,8
+// Why: one pass that writes two bytes for each row replaces a radix sort's four. A block first orders its tile in
+// shared memory, so that each bucket's share goes out as one stretch, placed by one atomic.
+// Variants: SCORE=f32,f16,i64 LABEL=u8,f32 GROUPED=0,1 THREADS=1024 ITEMS=24,8
 #include "curve/block.cuh"
 #include "curve/keys.cuh"
 
@@ -15,23 +15,25 @@ __device__ __forceinline__ u32 cell_of(const SCORE* score, const i32* ids, i64 r
 }
 
 // Takes u32[buckets] of shared memory.
-extern "C" __global__ void __launch_bounds__(1024, 1)
-measure(const SCORE* __restrict__ score, const i32* ids, i64 n, Key gap, Key base, int code_bits, int buckets, u32* sizes) {
+extern "C" __global__ void __launch_bounds__(THREADS, 1)
+measure(const SCORE* __restrict__ score, const i32* ids, i64 n, Key gap, Key base, int code_bits, int buckets,
+        u32* sizes) {
     constexpr int IN_FLIGHT = 16;
-    for (int bucket = threadIdx.x; bucket < buckets; bucket += 1024) shared[bucket] = 0;
+    const Coding coding{gap, base};
+    for (int bucket = threadIdx.x; bucket < buckets; bucket += THREADS) shared[bucket] = 0;
     __syncthreads();
-    for (i64 start = (i64)blockIdx.x * 1024 * IN_FLIGHT; start < n; start += thread_count() * IN_FLIGHT) {
-        const u32 last = min(n - start, 1024ll * IN_FLIGHT) - 1;
+    for (i64 start = (i64)blockIdx.x * THREADS * IN_FLIGHT; start < n; start += thread_count() * IN_FLIGHT) {
+        const u32 last = min(n - start, (i64)THREADS * IN_FLIGHT) - 1;
         u32 cells[IN_FLIGHT];
 #pragma unroll
         for (int k = 0; k < IN_FLIGHT; ++k)
-            cells[k] = cell_of(score + start, ids + start, min(k * 1024 + threadIdx.x, last), {gap, base}, code_bits);
+            cells[k] = cell_of(score + start, ids + start, min(k * THREADS + threadIdx.x, last), coding, code_bits);
 #pragma unroll
         for (int k = 0; k < IN_FLIGHT; ++k)
-            if (k * 1024 + threadIdx.x <= last) atomicAdd(&shared[cells[k] >> 15], 1);
+            if (k * THREADS + threadIdx.x <= last) atomicAdd(&shared[cells[k] >> 15], 1);
     }
     __syncthreads();
-    for (int bucket = threadIdx.x; bucket < buckets; bucket += 1024)
+    for (int bucket = threadIdx.x; bucket < buckets; bucket += THREADS)
         if (shared[bucket]) atomicAdd(&sizes[bucket], shared[bucket]);
 }
 
@@ -95,7 +97,7 @@ __device__ __forceinline__ void scatter_tile(const SCORE* __restrict__ score, co
 }
 
 // One block for each tile, with u32[TILE + buckets] of shared memory.
-extern "C" __global__ void __launch_bounds__(THREADS, 1024 / THREADS)
+extern "C" __global__ void __launch_bounds__(THREADS, 1)
 scatter(const SCORE* score, const i32* ids, i64 n, Key gap, Key base, int code_bits, const LABEL* label, LABEL positive,
         int buckets, u32* cursors, u16* entries) {
     const i64 start = (i64)blockIdx.x * TILE;

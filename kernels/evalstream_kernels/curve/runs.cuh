@@ -9,8 +9,9 @@ template <typename K, typename Sum> struct Item {
 };
 
 template <typename K, typename Read>
-__device__ __forceinline__ void sum_runs(Read read, i64 n, const u32* __restrict__ marks, const i64* __restrict__ before,
-                                         K* __restrict__ keys, MASS* __restrict__ negative, MASS* __restrict__ positive,
+__device__ __forceinline__ void sum_runs(Read read, i64 n, const u32* __restrict__ marks,
+                                         const i64* __restrict__ before, K* __restrict__ keys,
+                                         MASS* __restrict__ negative, MASS* __restrict__ positive,
                                          MASS* __restrict__ spill) {
     constexpr int IN_FLIGHT = 4;
     const int lane = lane_index();
