@@ -101,6 +101,7 @@ def test_one_column_in_two_roles(texts):
         ("x;y\n1.234;1\n", [1.234]),
         ("x;y\n1\u00a0234,5;1\n", [1234.5]),
         ("x\ty\n1.234\t1,2\n0.5\t3,4\n", [1.234, 0.5]),
+        ("x\ty\n1.234\t1,2\n", [1.234]),
         ("x\n0,5\n1,25\n", [0.5, 1.25]),
     ],
 )
@@ -186,17 +187,22 @@ def test_quotes_inside_a_field_are_text(texts):
     assert texts.columns("a.csv", content, x="text", y="text") == [['5" disk', 'say "hi"', ""], ["a\nb", "", ""]]
 
 
+def test_a_byte_order_mark_inside_the_file_is_text_wherever_blocks_start(texts):
+    assert texts.columns("a.csv", "x\n" + "\ufeffa\n" * 20, x="text") == [["\ufeffa"] * 20]
+
+
 def test_spaces_after_separators_are_not_text(texts):
     assert texts.columns("a.csv", 'x, y\na, b c\nd, "e, f"\n', y="text") == [["b c", "e, f"]]
 
 
 @pytest.mark.parametrize(
     "values",
-    [['"Hello," she said', "b"], ['"Hello', "b", "c"], ['"Hello', "b", 'bye"'], ['"Hello"', 'say "hi"']],
+    [['"Hello," she said', "b"], ['"Olé', "", "c"], ['"Hello', "b", 'bye"'], ['"Hello"', 'say "hi"']],
 )
 def test_tab_separated_text_without_quoting(texts, values):
     content = "id\ttext\n" + "".join(f"u\t{value}\n" for value in values)
     assert texts.columns("a.tsv", content, text="text") == [values]
+    assert texts.open("a.tsv", content).place(len(values) - 1) == f"a.tsv, line {len(values) + 1}"
 
 
 def test_preview_keeps_ids_as_text(texts):
@@ -231,7 +237,8 @@ def test_whatever_python_writes_comes_back_with_its_line(texts, rows, separator,
 def test_any_quoting_is_read_or_refused_as_python_does(texts, rows):
     body = "".join(f"{x},{y}\n" for x, y in rows)
     try:
-        expected = [(x, y) for x, y in csv.reader(io.StringIO(body), strict=True)]
+        records = csv.reader(io.StringIO(body), strict=True)
+        expected = [(x, y) for x, y in (row if any(row[2:]) else row[:2] for row in records)]
     except (csv.Error, ValueError):
         with pytest.raises(EvalError):
             texts.tables("a.csv", "x,y\n" + body, x="text", y="text")

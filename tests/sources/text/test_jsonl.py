@@ -44,6 +44,7 @@ def test_a_field_that_the_first_rows_leave_out(texts):
         ("key", [0.5] * 20 + [2**53 + 1], ["0.5"] * 20 + [str(2**53 + 1)]),
         ("key", ["007", 7, 7.0, 0.5, True, None, math.nan], ["007", "7", "7", "0.5", "true", None, None]),
         ("text", ["2024-01-02", " a ", "", None, 7], ["2024-01-02", " a ", "", None, "7"]),
+        ("text", [math.nan, ": NaN", 'a": NaN'], [None, ": NaN", 'a": NaN']),
         ("text", [["a", "b"], []], [["a", "b"], []]),
         ("text", [[2**53 + 1], []], [[2**53 + 1], []]),
     ],
@@ -71,9 +72,10 @@ def test_classes_of_mixed_types_meet_as_text(texts):
         ('{"x": "high"}', "number", "'high' is not a number"),
         ('{"x": {"y": 1}}', "number", "is nested"),
         ('{"x": [1]}', "key", "is a list"),
+        ('{"x": [1]}', "number", "is a list"),
         ('{"x": "\\ud800"}', "text", "surrogate"),
     ],
-    ids=range(12),
+    ids=lambda value: value[:20],
 )
 def test_refusals_name_the_line_and_the_cause(texts, line, role, words):
     message = texts.refusal("a.jsonl", _file([1] * 20) + "\n" + line + "\n" + _file([1]), x=role)

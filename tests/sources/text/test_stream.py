@@ -104,7 +104,8 @@ from evalstream.sources.text import open_text
 roles = [("a", "class"), ("a", "text"), ("b", "number"), ("c", "step"), ("c", "key"), ("d", "number")]
 files = {"csv": b"Title\n\na;b;c;d\n1;0,5;2 Jan 2024;[1]\n;;;\n", "jsonl": b'{"a":1,"b":2,"c":3,"d":[1]}'}
 for format, content in files.items():
-    assert len(list(open_text(lambda: io.BytesIO(content), "a", format, "abcd").read(roles, 1000, None))) == 1
+    file = open_text(lambda: io.BytesIO(content), "a", format, "abcd")
+    assert len(list(file.read(roles, 1000, None))) == len(file.preview(5)) == 1
 print(*{"pandas", "dask", "numba"} & set(sys.modules), end="")
 """
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout == ""

@@ -13,6 +13,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+_PROBED = 16
+
 
 def from_numpy(values: NDArray[Any]) -> pa.Array:
     """Wrap contiguous integers or floats."""
@@ -30,9 +32,15 @@ def slices(data: bytes | bytearray, bounds: Sequence[int] | NDArray[Any], type: 
     return pa.Array.from_buffers(type, len(bounds) - 1, [None, offsets, pa.py_buffer(data)])
 
 
-def strings(values: Sequence[str]) -> pa.Array:
-    encoded = [value.encode() for value in values]
-    return slices(b"".join(encoded), np.cumsum([0, *map(len, encoded)]), pa.string())
+def booleans(values: Sequence[bool]) -> pa.Array:
+    bits = np.packbits(np.array(values, np.bool_), bitorder="little")
+    return pa.Array.from_buffers(pa.bool_(), len(values), [None, pa.py_buffer(bits)])
+
+
+def strings(values: Sequence[str | None]) -> pa.Array:
+    encoded = [(value or "").encode() for value in values]
+    array = slices(b"".join(encoded), np.cumsum([0, *map(len, encoded)]), pa.string())
+    return null_where(booleans([value is None for value in values]), array)
 
 
 @lru_cache(maxsize=64)
@@ -69,16 +77,21 @@ def first_true(mask: pa.Array) -> int | None:
     return int(pc.indices_nonzero(mask)[0].as_py()) if mask.true_count else None
 
 
+def converted(values: pa.Array, convert: Callable[[pa.Array], pa.Array]) -> pa.Array | None:
+    """Return `convert` of the values, or None if it fails."""
+    try:
+        convert(values[:_PROBED])  # a failing cast is slow: it goes on, and words an error for every value
+        return convert(values)
+    except pa.ArrowInvalid:
+        return None
+
+
 def first_refused(values: pa.Array, convert: Callable[[pa.Array], object]) -> int:
     """Return the position of the first value on which `convert` fails. Arrow's own errors give none."""
     low, high = 0, len(values)
     while high - low > 1:
         middle = (low + high) // 2
-        try:
-            convert(values[low:middle])
-            low = middle
-        except pa.ArrowInvalid:
-            high = middle
+        low, high = (low, middle) if converted(values[low:middle], convert) is None else (middle, high)
     return low
 
 

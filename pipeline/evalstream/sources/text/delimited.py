@@ -53,12 +53,11 @@ class CsvFile(TextFile):
         layout = self._layout
         named = [index for index, name in enumerate(layout.names) if name]
         cells = self._cells(block, named)
-        return [
-            self._convert(cells[index], index, "class")
-            if index in layout.lists
-            else guess(cells[index], layout.marks[index])
-            for index in named
-        ]
+        arrays = {index: guess(cells[index], layout.marks[index]) for index in named}
+        for index in layout.lists.intersection(named):
+            with suppress(RowFault):  # the column may be one that nobody asks for
+                arrays[index] = self._convert(cells[index], index, "class")
+        return list(arrays.values())
 
     def _starts(self, block: Block) -> Sequence[int]:
         return [start for start, _ in self._records(block)]
@@ -67,7 +66,7 @@ class CsvFile(TextFile):
         return len(self._cells(block, [0])[0])
 
     def _cut(self, data: bytearray, stop: int) -> int:
-        return self._dialect.cut(data, stop) if b'"' in data else line_end(data, stop)
+        return self._dialect_of(data).cut(data, stop)
 
     @cached_property
     def _dialect(self) -> Dialect:
@@ -80,7 +79,7 @@ class CsvFile(TextFile):
             return dialect("\t", next((quoted for quoted in evidence if quoted is not None), True))
         return dialect("\t", quoted=False)  # a quote that never closes; any other fault comes up again
 
-    def _dialect_of(self, data: bytes | bytearray) -> Dialect:
+    def _dialect_of(self, data: bytearray) -> Dialect:
         return self._dialect if b'"' in data else dialect(self._layout.separator, quoted=False)
 
     def _convert(self, cells: pa.Array, index: int, role: Role) -> pa.Array:
@@ -103,23 +102,25 @@ class CsvFile(TextFile):
             texts[witness] = pa.string()
         mark = "," if any(marks[index] == "," for index in numbers) else "."  # Arrow takes one for all columns
         typed = texts | {index: pa.float64() for index in numbers if (marks[index] or ".") == mark}
-        if self._dialect_of(block.data).is_regular(block.data):
+        grammar = self._dialect_of(block.data)
+        if grammar.is_regular(block.data):
             for types in [typed, texts] if numbers else [texts]:
                 with suppress(pa.ArrowInvalid):
-                    cells = self._arrow(block.data, types, self._layout.width, mark)
+                    cells = self._arrow(block.data, grammar, types, self._layout.width, mark)
                     if self._has_empty_row(block, cells) or (witness is not None and self._has_header(cells, witness)):
                         break
                     return cells
         separator = self._layout.separator.encode()
         tidy = b"\n".join(separator.join(fields) for _, fields in self._records(block))
-        return self._arrow(tidy, texts, len(names), mark)
+        return self._arrow(tidy, grammar, texts, len(names), mark)
 
     def _arrow(
-        self, data: bytes | bytearray, types: Mapping[int, pa.DataType], width: int, mark: str
+        self, data: bytes | bytearray, grammar: Dialect, types: Mapping[int, pa.DataType], width: int, mark: str
     ) -> dict[int, pa.Array]:
         if not data:
             return {index: pa.nulls(0, type) for index, type in types.items()}
-        grammar = self._dialect_of(data)
+        if data.startswith(BOM_UTF8):  # Arrow would drop it, but only where a block happens to start
+            data = b"\n" + data
         trailing = dict.fromkeys(range(len(self._layout.names), width), pa.null())  # fails unless they are empty
         named = {str(index): type for index, type in {**types, **trailing}.items()}
         table = csv.read_csv(

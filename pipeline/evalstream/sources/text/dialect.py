@@ -19,7 +19,8 @@ _LINE = re.compile(rb"([^\r\n]*)(?:\r\n?|\n|\Z)")
 
 
 def unquote(field: bytes) -> str:
-    return (field[1:-1].replace(b'""', b'"') if field.startswith(b'"') else field).decode()
+    quoted = field.startswith(b'"') and field.endswith(b'"', 1)
+    return (field[1:-1].replace(b'""', b'"') if quoted else field).decode()
 
 
 @dataclass(frozen=True)
@@ -81,13 +82,22 @@ class Dialect:
     def _open_quote(self, data: bytearray, end: int) -> int | None:
         """Return where the quoted field that is still open at `end` starts, if there is one."""
         last = data.rfind(b'"', 0, end)
+        if last > 0 and data[last - 1] == ord('"'):
+            last = _last_unpaired_quote(data, end)
         if last < 0:
             return None
         # No field is open after a lone quote that follows text, so the search need not start at the block's start.
         settled = re.compile(rf'(?s:.*)[^ "{self._ends}]"(?!")'.encode()).match(data, 0, last + 1)
         fields = re.compile(rf'(?<![^{self._ends}]) *{_QUOTED_AT_ONCE}("?)'.encode())
-        unclosed = (field for field in fields.finditer(data, settled.end() if settled else 0, end) if not field[1])
-        return next((field.start() for field in unclosed), None)
+        start = settled.end() if settled else 0
+        return next((field.start() for field in fields.finditer(data, start, last + 1) if not field[1]), None)
+
+
+def _last_unpaired_quote(data: bytearray, end: int) -> int:
+    """Return the last quote before `end` once doubled ones, which leave nothing open, are set aside; or -1."""
+    backwards = np.flatnonzero(np.frombuffer(data, np.uint8, end) == ord('"'))[::-1]
+    unpaired = backwards[0::2][np.diff(backwards, append=-2)[0::2] != -1]
+    return int(unpaired[0]) if len(unpaired) else -1
 
 
 @cache

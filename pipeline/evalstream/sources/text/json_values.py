@@ -3,13 +3,14 @@
 import json
 from collections.abc import Sequence
 from contextlib import suppress
-from itertools import accumulate
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from evalstream.sources.contract import Role
+from evalstream.sources.text.arrays import booleans, from_numpy, strings
 from evalstream.sources.text.faults import RowFault, shown
 from evalstream.sources.text.roles import convert, map_items
 
@@ -18,6 +19,15 @@ TWICE = object()
 
 _PLAIN_FLOATS = 1e10
 """Below this, a whole float is exact and Arrow prints it as it prints the integer."""
+
+
+def is_missing(value: Any) -> bool:
+    """Return whether a value is null, or the NaN that Python writes for a missing cell of any type."""
+    return value is None or value != value
+
+
+def shape_cause(is_list: bool) -> str:
+    return "is a list, where one value is needed" if is_list else "is not a list, as the values above are"
 
 
 def json_type(values: Sequence[Any]) -> pa.DataType:
@@ -66,31 +76,31 @@ def _items(items: pa.Array, role: Role, column: str) -> pa.Array:
 
 def from_python(values: Sequence[Any], role: Role, column: str) -> pa.Array:
     """Return values of any JSON types in their role's type, or raise RowFault. Mixed types meet as text."""
-    values = [None if value != value else value for value in values]  # pandas writes NaN for any missing value
+    values = [None if is_missing(value) else value for value in values]
     first = next((value for value in values if value is not None), None)
     listed = isinstance(first, list) and role not in ("key", "step")
     for row, value in enumerate(values):
         if value is not None and (cause := _misfit(value, listed)):
             raise RowFault(row, cause, column)
     if listed:
-        offsets = pa.array(accumulate((len(value or ()) for value in values), initial=0), pa.int32())
-        nulls = pa.array([value is None for value in values])
+        offsets = from_numpy(np.cumsum([0, *(len(value or ()) for value in values)], dtype=np.int32))
+        nulls = booleans([value is None for value in values])
         values = [item for value in values for item in value or ()]
 
     def finish(array: pa.Array) -> pa.Array:
         return from_arrow(pa.ListArray.from_arrays(offsets, array, mask=nulls) if listed else array, role, column)
 
-    if (type := json_type(values)) != pa.string():
-        with suppress(pa.ArrowInvalid, OverflowError):
-            return finish(pa.array(values, type))
-    return finish(_texts(values))
+    texts = _texts(values)
+    with suppress(pa.ArrowInvalid):
+        return finish(texts.cast(json_type(values)))
+    return finish(texts)
 
 
 def _misfit(value: Any, listed: bool) -> str | None:
     if value is TWICE:
         return "the object has this field twice."
     if isinstance(value, list) != listed:
-        cause = "is not a list, as the values above are" if listed else "is a list, where one value is needed"
+        cause = shape_cause(not listed)
     elif any(isinstance(item, list | dict) for item in (value if listed else [value])):
         cause = "is nested, where plain values are needed"
     elif any(isinstance(item, str) and not _is_unicode(item) for item in (value if listed else [value])):
@@ -110,9 +120,9 @@ def _is_unicode(text: str) -> bool:
 
 def _texts(values: Sequence[Any]) -> pa.Array:
     """Spell each value as `from_arrow` would in a column of its own type."""
-    floats = pa.array([value if isinstance(value, float) else None for value in values], pa.float64())
-    others = pa.array([None if _is_fraction(value) else _text(value) for value in values], pa.string())
-    return pc.coalesce(others, floats.cast(pa.string()))
+    floats = from_numpy(np.array([value for value in values if _is_fraction(value)], np.float64))
+    fractions = iter(floats.cast(pa.string()).to_pylist())
+    return strings([next(fractions) if _is_fraction(value) else _text(value) for value in values])
 
 
 def _is_fraction(value: Any) -> bool:

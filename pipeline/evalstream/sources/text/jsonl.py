@@ -14,15 +14,26 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import json as arrow_json
 
-from evalstream.sources.text.arrays import whole
+from evalstream.sources.contract import Role
+from evalstream.sources.text.arrays import first_true, slices, whole
 from evalstream.sources.text.faults import ByteFault, RowFault, shown
 from evalstream.sources.text.file import Columns, TextFile
-from evalstream.sources.text.json_values import TWICE, from_arrow, from_python, json_type, widened
+from evalstream.sources.text.json_values import (
+    TWICE,
+    from_arrow,
+    from_python,
+    is_missing,
+    json_type,
+    shape_cause,
+    widened,
+)
 from evalstream.sources.text.stream import Block, Stream, line_end
 
 Path: TypeAlias = tuple[str, ...]
+Types: TypeAlias = Mapping[Path, pa.DataType]
 
 _LINE = re.compile(rb"[^\r\n\S]*\S[^\r\n]*")
 _SAMPLE_LINES = 12
@@ -44,19 +55,36 @@ class JsonLinesFile(TextFile):
         paths = dict.fromkeys(path for record in records for path in _paths(record))
         parents = {path[:depth] for path in paths for depth in range(1, len(path))}
         self._leaves = [path for path in paths if path not in parents]
-        self._first_types = {path: json_type([_value(record, path) for record in records]) for path in self._leaves}
+        firsts = {
+            path: [value for record in records if not is_missing(value := _value(record, path))]
+            for path in self._leaves
+        }
+        self._first_types = {path: json_type(values) for path, values in firsts.items()}
+        self._listed = {path: isinstance(values[0], list) for path, values in firsts.items() if values}
         self.columns = tuple(map(_name, self._leaves))
 
     def _parse(self, block: Block, columns: Columns) -> list[pa.Array]:
         paths = dict(zip(self.columns, self._leaves, strict=True))
         wanted = [(paths[name], name, role) for name, role in columns]
+        arrays = zip(self._fields(block, wanted), wanted, strict=True)
+        return [self._shaped(array, path, name) for array, (path, name, _) in arrays]
+
+    def _shaped(self, array: pa.Array, path: Path, name: str) -> pa.Array:
+        """Hold every block to lists or to single values, as the file began."""
+        listed = pa.types.is_list(array.type)
+        if self._listed.get(path, listed) == listed:
+            return array
+        if (row := first_true(array.is_valid())) is not None:
+            raise RowFault(row, f"{shown(str(array[row].as_py()))} {shape_cause(listed)}.", name)
+        return pa.nulls(len(array), self._first_types[path])
+
+    def _fields(self, block: Block, wanted: Sequence[tuple[Path, str, Role]]) -> list[pa.Array]:
         types = _sampled_types(block, {path: self._first_types[path] for path, _, _ in wanted})
         types.update({path: widened(types[path]) for path, _, role in wanted if role == "number"})
         rows = _count_objects(block.data)
-        wider = {path: widened(type) for path, type in types.items()}
-        for attempt in [] if not rows else [types] if types == wider else [types, wider]:
+        for data, attempt in _attempts(block.data, types) if rows else ():
             with suppress(pa.ArrowInvalid):
-                arrays = _arrow(block.data, attempt, rows)
+                arrays = _arrow(data, attempt, rows)
                 return [from_arrow(arrays[path], role, name) for path, name, role in wanted]
         values = _python(block, types)
         return [from_python(values[path], role, name) for path, name, role in wanted]
@@ -132,7 +160,7 @@ def _first_with(block: Block, key: str) -> dict[str, Any]:
     return _load(block, line) if line else {}
 
 
-def _sampled_types(block: Block, defaults: Mapping[Path, pa.DataType]) -> dict[Path, pa.DataType]:
+def _sampled_types(block: Block, defaults: Types) -> dict[Path, pa.DataType]:
     """Return the types of a block's first values. A field that has none keeps its default."""
     records = [_load(block, line) for line in _first_lines(block)]
 
@@ -156,14 +184,27 @@ def _count_objects(data: bytearray) -> int:
     return 0 if firsts.translate(None, b"{\r\n") else firsts.count(b"{")
 
 
-def _struct(types: Mapping[Path, pa.DataType]) -> pa.StructType:
+def _attempts(data: bytearray, types: Types) -> Iterator[tuple[bytearray | pa.Buffer, Types]]:
+    """Yield what Arrow may succeed with: the block as it is, then with null for NaN, then floats for integers."""
+    yield data, types
+    if b"NaN" in data:
+        # A quote after a word character ends a key or a text, so this NaN is not inside one.
+        data = pc.replace_substring_regex(slices(data, [0, len(data)], pa.binary()), r'(\w":\s*)NaN', r"\1null")[
+            0
+        ].as_buffer()
+        yield data, types
+    if (wider := {path: widened(type) for path, type in types.items()}) != types:
+        yield data, wider
+
+
+def _struct(types: Types) -> pa.StructType:
     nested: dict[str, dict[Path, pa.DataType]] = {}
     for path, type in types.items():
         nested.setdefault(path[0], {})[path[1:]] = type
     return pa.struct([(key, inner[()] if () in inner else _struct(inner)) for key, inner in nested.items()])
 
 
-def _arrow(data: bytearray, types: Mapping[Path, pa.DataType], rows: int) -> dict[Path, pa.Array]:
+def _arrow(data: bytearray | pa.Buffer, types: Types, rows: int) -> dict[Path, pa.Array]:
     table = arrow_json.read_json(
         pa.BufferReader(data),
         arrow_json.ReadOptions(use_threads=False, block_size=len(data) + 1),

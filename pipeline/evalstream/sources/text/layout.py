@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import compress, islice
 from typing import NamedTuple
 
 from evalstream.sources.text.dialect import dialect, unquote
@@ -99,7 +99,7 @@ def find_layout(head: Block, default: str, expected: Collection[str]) -> Layout:
     if len(names) == 1 and separator == "," and _is_one_decimal_column(data[header.end :]):
         separator = ";"
     width = len(below[0].fields) if below and len(below[0].cells) <= len(names) < len(below[0].fields) else len(names)
-    marks, lists = _column_styles(data[header.end :], separator, len(names))
+    marks, lists = _column_styles(data[header.end :], separator, [name.casefold() in expected for name in names])
     fields = tuple(header.fields[: len(names)])
     return Layout(separator, fields, names, head.offset + header.end, width, marks, lists)
 
@@ -147,15 +147,18 @@ def _is_one_decimal_column(body: bytes) -> bool:
     return b"," in body and all(re.fullmatch(rb"[-+]?\d+(?:,\d+(?:[eE][-+]?\d+)?)?", cell) for cell in body.split())
 
 
-def _column_styles(body: bytes, separator: str, width: int) -> tuple[tuple[Mark, ...], frozenset[int]]:
+def _column_styles(body: bytes, separator: str, wanted: list[bool]) -> tuple[tuple[Mark, ...], frozenset[int]]:
     """Return each column's decimal mark, and the columns of lists. A column that shows no mark takes the file's."""
+    width = len(wanted)
     commas = b'"' in body and re.search(rb'"[-+\d. ]*,\d', body) if separator == "," else re.search(rb",\d", body)
     if not commas and b"[" not in body:
         return ("." if _FRACTION.search(body) else None,) * width, frozenset()
     rows = [row.cells for row in islice(_rows(body, 0, separator), _ROWS_SAMPLED)]
     columns = [{row[index] for row in rows if index < len(row)}.difference(NULLS) for index in range(width)]
     marks = [find_mark(cells) for cells in columns]
-    usual: Mark = "." if "." in marks else "," if "," in marks else None
+    # Semicolons go with decimal commas. Elsewhere "1,2" in a column that nobody asks for may well be a list.
+    telling = marks if separator == ";" else list(compress(marks, wanted))
+    usual: Mark = "." if "." in marks else "," if "," in telling else None
     lists = frozenset(index for index, cells in enumerate(columns) if 2 * sum(map(_is_list, cells)) > len(cells))
     return tuple(mark or usual for mark in marks), lists
 

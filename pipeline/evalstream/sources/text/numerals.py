@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from evalstream.sources.text.arrays import first_refused, null_where, scalar, strings
+from evalstream.sources.text.arrays import converted, first_refused, null_where, scalar, strings
 from evalstream.sources.text.faults import RowFault, shown
 
 Mark: TypeAlias = Literal[".", ","] | None
@@ -66,21 +66,21 @@ def null_markers(cells: pa.Array) -> pa.Array:
 def to_numbers(cells: pa.Array, mark: Mark, column: str) -> pa.Array:
     """Return text as float64, or raise RowFault at the first cell that is no number."""
     cells = null_markers(pc.utf8_trim_whitespace(cells))
-    if mark != ",":
-        try:
-            return cells.cast(pa.float64())
-        except pa.ArrowInvalid:
-            pass
+    if mark != "," and (numbers := converted(cells, _floats)) is not None:
+        return numbers
     encoded = cells.dictionary_encode()  # in order of appearance, so its first bad value is the column's
     plain = plain_numerals(pc.replace_substring(encoded.dictionary, "\u2212", "-"), mark)
     plain = pc.replace_substring_regex(plain, r"\s*%$", "e-2")
     for word, digit in (("true", "1"), ("false", "0")):
         plain = pc.if_else(pc.equal(pc.ascii_lower(plain), scalar(word)), scalar(digit), plain)
-    try:
-        return plain.cast(pa.float64()).take(encoded.indices)
-    except pa.ArrowInvalid:
-        bad = encoded.dictionary[first_refused(plain, lambda part: part.cast(pa.float64()))]
-        raise RowFault(pc.index(cells, bad).as_py(), _cause(bad.as_py(), mark), column) from None
+    if (numbers := converted(plain, _floats)) is None:
+        bad = encoded.dictionary[first_refused(plain, _floats)]
+        raise RowFault(pc.index(cells, bad).as_py(), _cause(bad.as_py(), mark), column)
+    return numbers.take(encoded.indices)
+
+
+def _floats(cells: pa.Array) -> pa.Array:
+    return cells.cast(pa.float64())
 
 
 def _matching(cells: pa.Array, pattern: str) -> pa.Array:

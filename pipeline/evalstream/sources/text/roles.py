@@ -20,7 +20,7 @@ from evalstream.sources.text.arrays import (
     to_numpy,
 )
 from evalstream.sources.text.faults import RowFault, shown
-from evalstream.sources.text.numerals import Mark, null_markers, plain_numerals, to_numbers
+from evalstream.sources.text.numerals import NULLS, Mark, null_markers, plain_numerals, to_numbers
 
 _NUMBER = r"(?:[-+]?(?:[.\d][-+.\deE]*|inf|Infinity)|nan|NaN|null|None)"
 _WORD = r"""(?:'[^',\\]*'|"[^",\\]*")"""
@@ -75,14 +75,14 @@ def map_items(lists: pa.Array, nulls: pa.Array, change: Callable[[pa.Array], pa.
 
 def guess(cells: pa.Array, mark: Mark = ".") -> pa.Array:
     """Return text cells as booleans, integers or floats if they all are such. Ids such as 007 stay text."""
-    values = null_markers(pc.utf8_trim_whitespace(cells))
-    if values.null_count == len(values) or pc.match_substring_regex(values, r"^0\d").true_count:
+    values = {cell.strip() for cell in cells.to_pylist()}.difference(NULLS)
+    if not values or any(re.match(r"0\d|-?\d{19,}$", value) for value in values):
         return cells
-    for pattern, type in ((r"^(?i:true|false)$", pa.bool_()), (r"^-?\d{1,18}$", pa.int64()), (r"^-?\d+$", pa.string())):
-        if not pc.match_substring_regex(values, pattern).false_count:
-            return values.cast(type)
+    for pattern, type in ((r"(?i:true|false)", pa.bool_()), (r"-?[0-9]+", pa.int64())):
+        if all(re.fullmatch(pattern, value) for value in values):
+            return null_markers(pc.utf8_trim_whitespace(cells)).cast(type)
     try:
-        return to_numbers(values, mark, "")
+        return to_numbers(cells, mark, "")
     except RowFault:
         return cells
 

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from evalstream.sources.text.arrays import first_refused, first_true, from_numpy
+from evalstream.sources.text.arrays import converted, first_refused, first_true, from_numpy
 from evalstream.sources.text.faults import RowFault, shown
 from evalstream.sources.text.numerals import null_markers
 
@@ -82,7 +82,7 @@ def choose_converter(scan: Callable[[], Generator[pa.Array]]) -> Converter:
     casts = _CASTS
     with closing(scan()) as blocks:
         for cells in blocks:
-            if not (casts := [cast for cast in casts if _suits(cast, cells)]):
+            if not (casts := [cast for cast in casts if converted(cells, cast) is not None]):
                 break
     if casts:
         return casts[0]
@@ -107,18 +107,9 @@ def _choose_spelled(blocks: Iterable[pa.Array]) -> Converter | None:
     return orders[0] if has_times else lambda cells: orders[0](cells).cast(pa.date32())
 
 
-def _suits(converter: Converter, cells: pa.Array) -> bool:
-    try:
-        converter(cells[:1])  # a failing cast is slow: it goes on, and words an error for every value
-        converter(cells)
-    except pa.ArrowInvalid:
-        return False
-    return True
-
-
 def _remaining_orders(orders: list[Converter], cells: pa.Array, rows_before: int) -> list[Converter]:
     """Return the orders of day and month that suit a block. As text, dates with one slip would sort wrongly."""
-    remaining = [order for order in orders if _suits(order, cells)]
+    remaining = [order for order in orders if converted(cells, order) is not None]
     if not remaining:
         row = max(first_refused(cells, order) for order in orders)
         if _DAY_AND_MONTH.match(value := cells[row].as_py()):
