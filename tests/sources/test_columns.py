@@ -92,10 +92,10 @@ def test_arrow_columns(kind, device, xp):
 def test_cudf_columns_honour_a_slices_offset(kind, device, xp):
     cudf = pytest.importorskip("cudf")
     array = ARRAYS[kind]
-    series = cudf.Series.from_arrow(pa.concat_arrays([array[2:5], array, array[:2]])).iloc[3:-2]
-    exercise(column_of(series), array.to_pylist(), xp)
+    series = cudf.Series.from_arrow(pa.concat_arrays([array[2:5], array, array[:2]]))
+    exercise(column_of(series.iloc[3:-2]), array.to_pylist(), xp)
     if kind == "text":
-        exercise(column_of(series.astype("category")), WORDS, xp)
+        exercise(column_of(series.astype("category").iloc[3:-2]), WORDS, xp)
 
 
 @pytest.mark.parametrize("shape", [(11,), (11, 3)])

@@ -14,6 +14,10 @@ import pytest
 
 from evalstream.config.inputs import Files
 from evalstream.sources import files, preview
+from evalstream.sources import table as pacing
+from evalstream_kernels.arrays import to_host
+
+pytestmark = pytest.mark.filterwarnings("error:cuDF could not read")
 
 
 def save(path, table, kind):
@@ -80,6 +84,13 @@ def test_nested_fields(read, tmp_path, kind):
     save(tmp_path / f"a.{kind}", pa.table({"a": rows, "p.q": range(15)}), kind)
     assert read(f"a.{kind}", "a.d", "a.b.c").rows() == [("x", 1), (None, None), ("y", None)] * 5
     assert read(f"a.{kind}", "p.q").values() == list(range(15))
+
+
+@pytest.mark.filterwarnings("ignore:cuDF could not read")
+@pytest.mark.parametrize("codec", ["none", "gzip", "zstd", "lz4", "brotli"])
+def test_codecs(read, put, codec):
+    put("a.parquet", {"n": range(1000)}, compression=codec)
+    assert read("a.parquet", "n").values() == list(range(1000))
 
 
 def test_dictionary_pages(read, put):
@@ -190,9 +201,23 @@ def test_many_small_files_make_few_chunks(read, put):
         assert (got.values(), len(got.chunks)) == (list(range(40)), 1)
 
 
-def test_a_large_file_keeps_all_readers_busy(read, put, device):
-    put("a.parquet", {"n": np.zeros(2**20)}, row_group_size=2**16)
-    assert len(read("a.parquet", "n", readers=4).feed.parts) == (4 if device == "cpu" else 1)
+@pytest.mark.parametrize(("group", "chunk_bytes"), [(2**16, 2**25), (2**20, 2**25), (2**20, 2**19)])
+def test_one_file_keeps_all_readers_busy(read, put, device, monkeypatch, group, chunk_bytes):
+    monkeypatch.setitem(pacing._CHUNK_BYTES, "cpu", chunk_bytes)
+    put("a.parquet", {"n": np.arange(2**20)}, row_group_size=group)
+    got = read("a.parquet", "n", readers=4)
+    assert len(got.feed.parts) == (4 if device == "cpu" else 1)
+    assert device == "gpu" or max(chunk.rows for chunk in got.chunks) * 8 <= chunk_bytes
+    numbers = np.concatenate([to_host(chunk.columns[got.wanted[0]].numbers()) for chunk in got.chunks])
+    np.testing.assert_array_equal(numbers, np.arange(2**20))
+    assert got.chunks[-1].place(got.chunks[-1].rows - 1, got.wanted[0]) == "a.parquet, row 1,048,576"
+
+
+def test_a_folders_notes_are_skipped_unless_they_could_be_data(read, put):
+    for name in ("a.jsonl", "b.json", "README.md", "notes.txt"):
+        put(f"d/{name}", '{"n": 1}')
+    assert read("d", "file").values() == ["a.jsonl", "b.json"]
+    assert read({"path": "d", "format": "lines"}, "file").values() == ["a.jsonl", "notes.txt"]
 
 
 def test_a_small_run_imports_nothing_heavy(put, tmp_path):

@@ -48,8 +48,8 @@ def test_every_frame_gives_its_rows_and_positions(read, kind, partition_rows):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_nested_fields(read, refusal, kind):
-    frame = frame_of(kind, pa.table({"a": [{"b": {"c": i}, "d": "x"} for i in range(4)]}))
-    assert read(frame, "a.b.c", "a.d").rows() == [(i, "x") for i in range(4)]
+    frame = frame_of(kind, pa.table({"a": [{"b": {"c": i}, "d": -i} for i in range(4)]}))
+    assert read(frame, "a.b.c", "a.d").rows() == [(i, -i) for i in range(4)]
     assert "no field 'e'" in refusal(frame, "a.e")
 
 

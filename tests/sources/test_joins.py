@@ -2,11 +2,16 @@
 
 from collections import Counter
 from datetime import date
+from operator import neg
 
+import dask
 import numpy as np
 import pyarrow as pa
 import pytest
 
+from evalstream.config.inputs import Files
+from evalstream.errors import RunError
+from evalstream.sources import concatenate, open_source, tasks
 from evalstream.sources.join import exchange
 
 
@@ -188,3 +193,30 @@ def test_matching_by_position(read, refusal, put, tmp_path, other, monkeypatch):
 def test_a_file_without_the_key_is_refused(refusal, put):
     put("s.csv", "uid,s\n1,1\n")
     assert "no column 'id' to join on. Did you mean 'uid'?" in refusal({"id": [1]}, ("s", "key", "s.csv"), keys=("id",))
+
+
+def test_every_task_finishes_its_gpu_work_before_another_thread_reads_it(monkeypatch):
+    waits = []
+    monkeypatch.setattr(tasks, "_finished", lambda result: waits.append(result) or result)
+    graph = {"a": 1, "b": (neg, "a"), "c": tasks.task("c", str, ["b"])}
+    assert (dask.get(tasks.synchronised(graph), "c"), waits) == ("-1", [-1, "-1"])
+
+
+@pytest.mark.parametrize("value", [float, lambda n: [n]], ids=["numbers", "lists"])
+def test_the_shuffle_runs_on_a_cluster(request_for, put, monkeypatch, value):
+    distributed = pytest.importorskip("distributed")
+    monkeypatch.setattr(exchange, "HOST_BYTES", 0)
+    put("d.parquet", {"id": [f"u{n}" for n in range(30)], "y": [value(n) for n in range(30)]}, row_group_size=10)
+    put("s.csv", "id,s\n" + "".join(f"u{n},{n}\n" for n in range(29, 0, -1)))
+    request = request_for("y", ("s", "number", "s.csv"), keys=("id",), missing="drop")
+    options = {"processes": False, "n_workers": 2, "dashboard_address": None, "host": "127.0.0.1", "protocol": "tcp"}
+    on_disk = open_source(Files(path="d.parquet"), request).feed("cpu", 10, 2)
+    with distributed.Client(**options) as client:
+        with pytest.raises(RunError, match="on disk"):
+            client.get(on_disk.graph, list(on_disk.parts[0].needs))
+        feed = open_source(Files(path="d.parquet"), request).feed("cpu", 10, 2)
+        chunks = [chunk for part in feed.parts for chunk in part.read(*client.get(feed.graph, list(part.needs)))]
+    chunk = concatenate(chunks)
+    y, s = (chunk.columns[wanted].to_arrow().to_pylist() for wanted in request.wanted)
+    assert sorted(zip(y, s, strict=True)) == [(value(n), n) for n in range(1, 30)]
+    assert chunk.dropped == {"id in d.parquet but not in s.csv": 1}

@@ -184,7 +184,7 @@ class Source(Protocol):
 
     @property
     def rows(self) -> int | None:
-        """The rows before any filter, where they are known without a scan."""
+        """The rows before `where`, less those of folders that it rules out, if they are known without a scan."""
 
     @property
     def size(self) -> int:

@@ -25,6 +25,8 @@ from evalstream.sources.rows import Rows
 from evalstream.sources.table import Pace, Reading, Stream, pack
 from evalstream_kernels.arrays import Device
 
+_OPENING_BYTES = 2**14
+"""What even the smallest piece costs, so that many tiny files are shared among the readers."""
 _LEAST_CUT_GROUP = 2**22
 """cuDF fetches a whole row group for any of its rows, so a smaller one is read whole and then sliced."""
 
@@ -35,7 +37,7 @@ class FileSet:
     def __init__(self, files: Files, folder: Path, expected: Collection[str], tests: Collection[Test] = ()) -> None:
         self.name = describe(files)
         listed = list_files(files, folder)
-        entries = [entry for entry in listed if entry.size]
+        entries: Sequence[Entry] = [entry for entry in listed if entry.size]
         if not entries:
             raise self._no_rows(listed)
         self.format, entries = with_formats(entries, files.format)
@@ -108,7 +110,7 @@ class FileTable:
         ]
         if not pieces:
             raise EvalError(f"No rows of {self.name} meet `where`.")
-        sizes = [piece.size for piece in pieces]
+        sizes = [max(piece.size, _OPENING_BYTES) for piece in pieces]
         count = pace.part_count(sum(sizes), sum(piece.rows for piece in pieces))
         return self._reading([_coalesced(part) for part in pack(pieces, sizes, count)], pace)
 
@@ -141,13 +143,16 @@ class FileTable:
         )
 
     def _longest_piece(self, pace: Pace) -> int | None:
-        """Return the rows above which a stored stretch is cut, or None where its reader streams it."""
-        if self.rows and self._files[0].seekable:
+        """Return the rows above which a stored stretch is cut, or None to leave all whole."""
+        if not self.rows:
+            return None
+        if self._files[0].seekable:
             return pace.stretches(self.size, self.rows)[0][1]
-        if self.rows and pace.device == "gpu" and self.reaches_gpu():
+        if pace.device == "gpu" and self.reaches_gpu():
             fitting = Pace("gpu", None, 1).chunk_rows(self.size / self.rows)
             return max(pace.partition_rows or fitting, min(fitting, _LEAST_CUT_GROUP))
-        return None
+        # Each reader of a huge row group decodes it from its start, but would otherwise have nothing to do.
+        return -(-self.rows // pace.readers) if self.size > pace.held_bytes else None
 
     def _piece(self, number: int, start: int, stop: int | None) -> Piece:
         file, size = self._files[number], self._sizes[number]

@@ -24,6 +24,8 @@ from evalstream_kernels.arrays import Device, module_for
 
 FILE_COLUMN = "file"
 
+_MOST_BATCH_BYTES = 64 * 2**20
+"""Text goes to the GPU in batches no larger, so that parsing and scoring overlap."""
 _MOST_MERGED = 256
 """The most batches that wait to be merged. A memory-mapped one holds a file descriptor."""
 
@@ -83,6 +85,7 @@ class Selection:
     def read(self, pieces: Sequence[Piece], pace: Pace, threaded: bool) -> Iterator[Rows]:
         """Read on the host. Small batches are merged, so that many small files cost few kernel launches."""
         most = pace.chunk_rows(self.row_bytes) if self.row_bytes else pace.partition_rows
+        batch_bytes = min(pace.chunk_bytes, _MOST_BATCH_BYTES)
         batches: list[list[Column]] = []
         runs: list[Run] = []
         rows = size = 0
@@ -97,7 +100,7 @@ class Selection:
             return chunk
 
         for piece in pieces:
-            first, batching = piece.start, Batching(most, pace.chunk_bytes, threaded)
+            first, batching = piece.start, Batching(most, batch_bytes, threaded)
             for arrays in piece.file.read(self.columns_in(piece.file), piece.start, piece.stop, batching):
                 count = len(arrays[0])
                 if most and batches and rows + count > most:
@@ -107,7 +110,7 @@ class Selection:
                 )
                 runs.append(piece.run(first, count))
                 first, rows, size = first + count, rows + count, size + sum(array.nbytes for array in arrays)
-                if size >= pace.chunk_bytes // 8 or len(batches) == _MOST_MERGED:
+                if size >= batch_bytes // 4 or len(batches) == _MOST_MERGED:
                     yield merged()
         if batches:
             yield merged()

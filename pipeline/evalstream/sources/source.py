@@ -14,6 +14,7 @@ from evalstream.sources.join.positional import require_equal, zipped
 from evalstream.sources.names import Asked, find
 from evalstream.sources.recipe import Other, Recipe
 from evalstream.sources.rows import Rows
+from evalstream.sources.spread import spread
 from evalstream.sources.table import Pace, Stream, Table
 from evalstream_kernels.arrays import Device
 
@@ -45,7 +46,7 @@ class Tables:
 
             stream = grouped(self._in_order, self._head, self._tables, request.together, pace)
         else:
-            stream = self._in_order(pace)
+            stream = spread(self._in_order(pace), pace)
         if stream.graph and "gpu" in (device, self.device):
             from evalstream.sources.tasks import synchronised
 

@@ -32,6 +32,11 @@ class Pace:
     def chunk_bytes(self) -> int:
         return _CHUNK_BYTES[self.device]
 
+    @property
+    def held_bytes(self) -> int:
+        """The size of the chunks that all readers hold at once."""
+        return self.readers * self.chunk_bytes
+
     def chunk_rows(self, row_bytes: float) -> int:
         return self.partition_rows or max(1, min(_CHUNK_ROWS[self.device], int(self.chunk_bytes / max(row_bytes, 1))))
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import Any
 
+from dask._task_spec import convert_legacy_graph
 from dask.task_spec import Task, TaskRef
 
 from evalstream_kernels.arrays import module_for
@@ -15,7 +16,8 @@ def task(key: Any, function: Callable[..., Any], needs: Iterable[Any] = ()) -> T
 
 def synchronised(graph: Mapping[Hashable, Any]) -> dict[Hashable, Any]:
     """Make each task finish its GPU work, since the next may run on another thread and so on another stream."""
-    return {key: Task(node.key, _finished, node) if type(node) is Task else node for key, node in graph.items()}
+    nodes = convert_legacy_graph(graph)  # Dask's shuffles still write their tasks as tuples
+    return {**graph, **{key: Task(key, _finished, node) for key, node in nodes.items() if type(node) is Task}}
 
 
 def _finished(result: object) -> object:

@@ -49,7 +49,7 @@ def from_series(series: cudf.Series) -> Column:
 def type_of(column: plc.Column) -> pa.DataType:
     if column.type().id() == plc.TypeId.LIST:
         return pa.list_(type_of(column.list_view().child()))
-    return pa.struct([]) if column.type().id() == plc.TypeId.STRUCT else plain(column.type().to_arrow())
+    return pa.struct([]) if column.type().id() == plc.TypeId.STRUCT else plain(column.type().to_arrow(precision=38))
 
 
 def to_cudf(column: Column) -> "CudfColumn":

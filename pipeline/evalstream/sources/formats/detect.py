@@ -19,21 +19,21 @@ _EXTENSIONS: dict[str, Format] = {
     ".qrels": "qrels",
 }
 _MAGIC: dict[bytes, Format] = {b"PAR1": "parquet", b"ARROW1": "arrow", b"\x93NUMPY": "npy"}
-_NOTES = (".md", ".txt", ".yaml", ".yml", ".json", ".log", ".html", ".crc")
-"""What a folder of data in another format may also hold."""
+_NOTES = (".md", ".yaml", ".yml", ".log", ".html", ".crc")
+"""What a folder may hold beside its data."""
+_NOTES_OR_DATA = (".json", ".txt")
 
 
-def with_formats(entries: Sequence[Entry], given: Format | None) -> tuple[Format, list[Entry]]:
+def with_formats(entries: Sequence[Entry], given: Format | None) -> tuple[Format, Sequence[Entry]]:
     """Return the files' one format, and the files less the notes that came with a folder."""
-    data = [entry for entry in entries if not (entry.in_folder and entry.name.lower().endswith(_NOTES))]
-    if given:
-        notes_are_data = given not in ("parquet", "arrow", "npy")
-        return given, list(entries) if notes_are_data or not data else data
-    examples = {_format_of(entry): entry.name for entry in data or entries}
+    entries = _without(entries, _NOTES)
+    examples = {given: ""} if given else {_format_of(entry): entry.name for entry in _without(entries, _NOTES_OR_DATA)}
     if len(examples) > 1:
         listed = " and ".join(f"{name} is {format}" for format, name in examples.items())
         raise EvalError(f"The files of one table must share a format, but {listed}. Narrow the path with a glob.")
-    return next(iter(examples)), data or list(entries)
+    (format,) = examples
+    is_data = {".json": format == "jsonl", ".txt": given is not None and format not in _MAGIC.values()}
+    return format, _without(entries, tuple(ending for ending in _NOTES_OR_DATA if not is_data[ending]))
 
 
 def open_file(entry: Entry, format: Format, expected: Collection[str], layouts: list[Layout]) -> DataFile:
@@ -73,3 +73,8 @@ def _format_of(entry: Entry) -> Format:
             f"parquet, arrow, npy, {', '.join(sorted(FORMATS))}. Only text may be compressed."
         )
     return format
+
+
+def _without(entries: Sequence[Entry], endings: tuple[str, ...]) -> Sequence[Entry]:
+    """Return the files less those of a folder that have these endings, unless that leaves none."""
+    return [entry for entry in entries if not (entry.in_folder and entry.name.lower().endswith(endings))] or entries

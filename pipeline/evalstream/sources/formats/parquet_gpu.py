@@ -1,9 +1,10 @@
 """Parquet read by cuDF, as the partitions of a Dask-cuDF frame."""
 
+import resource
 import warnings
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
 from itertools import groupby
 from typing import cast
 from uuid import uuid4
@@ -26,6 +27,8 @@ from evalstream.sources.pieces import Piece, Selection
 from evalstream.sources.rows import Rows
 from evalstream.sources.table import Pace, Stream
 
+_MOST_FILES = 1024
+
 
 @dataclass(frozen=True, slots=True)
 class Partition:
@@ -38,7 +41,10 @@ class Partition:
         return uuid4().hex  # far quicker than hashing thousands of pieces, and the files may have changed
 
     def read(self) -> cudf.DataFrame:
-        reads = [self._columns(list(pieces)) for _, pieces in groupby(self.pieces, _compatible)]
+        # cuDF holds two descriptors for each file of a call, and several threads read at once.
+        most = max(1, min(_MOST_FILES, resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 32))
+        runs = [list(pieces) for _, pieces in groupby(self.pieces, _compatible)]
+        reads = [self._columns(run[first : first + most]) for run in runs for first in range(0, len(run), most)]
         names = [field.name for field in self.selection.stored]
         return to_frame([concatenate_columns(each, name) for name, *each in zip(names, *reads, strict=True)])
 
@@ -52,7 +58,8 @@ class Partition:
             columns = _read(self.selection, pieces)
         except (RuntimeError, ValueError, TypeError, IndexError, OverflowError, OSError) as error:
             # cuDF names neither the file nor the row. Arrow does, or else it reads what cuDF cannot, such as Brotli.
-            chunks = list(self.selection.read(pieces, Pace("gpu", None, 1), False))
+            stored = replace(self.selection, names={field.wanted: field.name for field in self.selection.stored})
+            chunks = list(stored.read(pieces, Pace("gpu", None, 1), False))
             warnings.warn(f"cuDF could not read {pieces[0].file.entry.name}, so Arrow did: {error}", stacklevel=1)
             columns = [
                 concatenate_columns([chunk.columns[field.wanted] for chunk in chunks], field.name)
@@ -63,11 +70,16 @@ class Partition:
 
 def plan(selection: Selection, parts: Sequence[Sequence[Piece]], pace: Pace) -> Stream:
     partitions = [Partition(selection, pieces) for pieces in parts]
-    meta = to_frame([ArrowColumn(pa.nulls(0, field.type), "gpu") for field in selection.stored])
+    meta = _meta(tuple(field.type for field in selection.stored))
     with dask.config.set({"dataframe.convert-string": False}):
         frame = dd.from_map(Partition.read, partitions, meta=meta, label="read-parquet")
     sizes = [sum(piece.size for piece in pieces) for pieces in parts]
     return partition_stream(frame, [partial(partition.unpack, pace) for partition in partitions], sizes)
+
+
+@lru_cache(maxsize=16)
+def _meta(types: tuple[pa.DataType, ...]) -> cudf.DataFrame:
+    return to_frame([ArrowColumn(pa.nulls(0, type), "gpu") for type in types])
 
 
 def _compatible(piece: Piece) -> object:

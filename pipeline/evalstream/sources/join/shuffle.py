@@ -1,7 +1,9 @@
 """Buckets by Dask's shuffle, or on the GPU by Dask-cuDF's. Imported only for inputs that need it."""
 
+import sys
 from collections import UserDict
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -10,9 +12,12 @@ from uuid import uuid4
 import dask.dataframe as dd
 import pandas as pd
 import pyarrow as pa
+from dask.utils import get_default_shuffle_method
 
+from evalstream.errors import RunError
 from evalstream.sources.columns.convert import column_of
 from evalstream.sources.columns.dense import DenseColumn
+from evalstream.sources.columns.types import NUMPY_TYPES, TEXT
 from evalstream.sources.join.exchange import Bucket, Exchange, Flow, hashers
 from evalstream.sources.origin import Origin, Unit
 from evalstream.sources.rows import Rows, concatenate
@@ -57,17 +62,32 @@ def shuffled(flows: Sequence[Flow], count: int, device: Device) -> Exchange:
     carriers = [_Carrier(head, hasher, transport) for head, hasher in zip(heads, hashers(flows, heads), strict=True)]
     # One task gives the files' names to all buckets, so that a cluster is sent them once.
     units = f"units-{uuid4().hex}"
-    graph: dict[Hashable, Any] = {units: task(units, partial(list, [flow.units() for flow in flows]))}
+    method = _method(heads, transport)
+    graph: dict[Hashable, Any] = {units: task(units, partial(_started, method, [flow.units() for flow in flows]))}
     outputs = []
     for flow, carrier in zip(flows, carriers, strict=True):
-        # On the host Dask chooses: the disk for one process, and peer to peer for a cluster.
-        method = "tasks" if transport == "gpu" else None
         frame = _as_frame(flow, carrier).shuffle(_HASH, ignore_index=True, npartitions=count, shuffle_method=method)
         frame = frame.optimize()
         graph.update(frame.__dask_graph__())
         outputs.append(frame.__dask_keys__())
     opener = partial(_opened, carriers, device)
     return Exchange([Bucket((units, *keys), opener) for keys in zip(*outputs, strict=True)], graph)
+
+
+def _method(heads: Sequence[Rows], transport: Device) -> str:
+    """On the host Dask chooses: the disk for one process, and for a cluster peer to peer, which fails on lists."""
+    method = "tasks" if transport == "gpu" else get_default_shuffle_method()
+    simple = all(column.type in (TEXT, *NUMPY_TYPES) for head in heads for column in head.columns.values())
+    return "tasks" if method == "p2p" and not simple else method
+
+
+def _started(method: str, units: list[Any]) -> list[Any]:
+    """Return `units`, unless the shuffle would go through one machine's disk on a cluster, and so lose rows."""
+    if method == "disk" and "distributed" in sys.modules:
+        with suppress(ValueError):  # raised outside a worker
+            sys.modules["distributed"].get_worker()
+            raise RunError("A shuffle on disk cannot run on a cluster. Set `dataframe.shuffle.method` to p2p in Dask.")
+    return units
 
 
 def _fit_cudf(heads: Sequence[Rows]) -> bool:
