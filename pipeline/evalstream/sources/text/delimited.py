@@ -123,6 +123,8 @@ class CsvFile(TextFile):
             data = b"\n" + data
         trailing = dict.fromkeys(range(len(self._layout.names), width), pa.null())  # fails unless they are empty
         named = {str(index): type for index, type in {**types, **trailing}.items()}
+        # Blocks already run in parallel. Arrow's own threads would also hold on to `data` after the call, and abort
+        # the process if they let go of it while Python exits.
         table = csv.read_csv(
             pa.BufferReader(data),
             csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=list(map(str, range(width)))),

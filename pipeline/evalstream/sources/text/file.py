@@ -36,7 +36,8 @@ class TextFile(ABC):
     def read(self, columns: Columns, batch_bytes: int, max_rows: int | None) -> Iterator[pa.Table]:
         """Yield all rows in order, in tables of about `batch_bytes` and at most `max_rows`. None is empty.
 
-        A table's column i answers `columns[i]`, in the type of its role. Raises EvalError at the first broken row.
+        A table's column i answers `columns[i]`, in the type of its role. Where the values' own type is kept (classes
+        in JSON, the items of lists), it can differ from table to table. Raises EvalError at a broken row.
         """
         counts = Counter(self.columns)
         for name, _ in columns:
