@@ -149,10 +149,13 @@ def test_other_array_likes(values, expected, device):
     check(column_of(values, device), expected)
 
 
-def test_tensors_are_shared_and_widened_only_from_bfloat16():
+def test_tensors_are_shared_and_widened_only_from_bfloat16(device):
     torch = pytest.importorskip("torch")
-    tensor = torch.tensor([0.5, 0.25], requires_grad=True)
-    assert column_of(tensor).numbers().ctypes.data == tensor.data_ptr()
+    if device == "gpu" and not torch.cuda.is_available():
+        pytest.skip("this build of torch has no CUDA")
+    tensor = torch.tensor([0.5, 0.25], requires_grad=True, device="cuda" if device == "gpu" else "cpu")
+    numbers = column_of(tensor).numbers()
+    assert (numbers.data.ptr if device == "gpu" else numbers.ctypes.data) == tensor.data_ptr()
     check(column_of(tensor.bfloat16()), [0.5, 0.25])
 
 

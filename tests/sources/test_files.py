@@ -183,6 +183,9 @@ def test_refusals_name_the_cause(refusal, put):
     assert "Did you mean 'score'?" in refusal("d", "scor")
     assert "d/b.parquet has no column 'label'" in refusal("d", "label")
     assert "int64 values in d/a.parquet, but string in d/b.parquet" in refusal("d", "score")
+    put("u/a.parquet", {"id": np.array([2**63], np.uint64)})
+    put("u/b.parquet", {"id": [-1]})
+    assert "int64 cannot hold" in refusal("u", "id")
     assert "2 columns" in refusal("d/a.parquet", None)
     assert "header.csv has no rows" in refusal(put("header.csv", "a,b\n"), "a")
     assert "zero.parquet has no rows" in refusal(put("zero.parquet", b""), "a")
@@ -196,6 +199,7 @@ def test_many_small_files_make_few_chunks(read, put):
     for number in range(40):
         put(f"p/{number}.parquet", {"n": [number]})
         put(f"c/{number}.csv.gz", gzip.compress(f"n\n{number}\n".encode()))
+    put("c/blank.csv.gz", gzip.compress(b""))
     for folder in "pc":
         got = read(folder, ("n", "number"))
         assert (got.values(), len(got.chunks)) == (list(range(40)), 1)

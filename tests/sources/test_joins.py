@@ -83,6 +83,13 @@ def test_ids_stay_text(read, refusal, put):
     assert read({"id": [7.0, 1e15]}, ("s", "number", "b.parquet"), keys=("id",)).values() == [2, 1]
 
 
+def test_uuids_join(read, put, route):
+    ids = pa.array([bytes([255 - n] * 16) for n in range(9)], pa.binary(16))
+    put("s.parquet", {"id": ids[::-1], "s": range(8, -1, -1)})
+    got = read({"id": ids, "n": range(9)}, "n", ("s", "number", "s.parquet"), keys=("id",))
+    assert sorted(got.rows()) == [(n, n) for n in range(9)]
+
+
 def test_a_failed_decode_is_a_null_text(read, refusal, put, route):
     put("ref.txt", "u1 a b\nu2 c\nu3 d\n")
     put("hyp.txt", "u3 d\nu1\n")

@@ -8,7 +8,7 @@ from evalstream.config.inputs import Files
 from evalstream.sources.batches import chunk_of
 from evalstream.sources.columns.convert import column_of
 from evalstream.sources.contract import Request, Source
-from evalstream.sources.files import FileSet
+from evalstream.sources.fileset import FileSet
 from evalstream.sources.rows import concatenate
 from evalstream.sources.source import Tables
 

@@ -5,7 +5,6 @@ import re
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from fractions import Fraction
-from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -18,12 +17,12 @@ from evalstream.errors import EvalError
 from evalstream.sources.columns.buffers import from_numpy, from_strings, null_mask, to_numpy
 from evalstream.sources.columns.types import TEXT, stored_dtype
 from evalstream.sources.contract import Column, Role
+from evalstream.sources.ranges import Range
 from evalstream_kernels.arrays import Array, module_for, namespace, to_device
 
 _NUMBER = r"^\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*$"
 _TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _TEXT_BOUNDS = {"at_least": "greater_equal", "above": "greater", "at_most": "less_equal", "below": "less"}
-_FEW_VALUES = 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +46,10 @@ class Test:
             return to_device(self._texts(values), column.device).take(codes)
         if pa.types.is_null(type):
             return module_for(column.device).full(len(column), self._keeps_nulls)
-        mask, nulls = self._numbers(column.numbers() if _comparable(type) else None, type), column.nulls()
+        if not _comparable(type):
+            raise EvalError(f"where.{self.name}: a column of {type} values cannot be filtered.")
+        numbers, nulls = column.numbers(), column.nulls()
+        mask = self._range(type, numbers.dtype).holds(numbers)
         return mask if nulls is None else namespace(mask).where(nulls, self._keeps_nulls, mask)
 
     def may_match(self, type: pa.DataType, least: Any, most: Any) -> bool:
@@ -59,9 +61,7 @@ class Test:
         dtype = stored_dtype(type)
         if dtype is None or math.isnan(least) or math.isnan(most):
             return True
-        values, low, high = self._range(type, dtype)
-        low, high = max(low, least), min(high, most)
-        return bool(low <= high and (values is None or any(low <= value <= high for value in values)))
+        return self._range(type, dtype).meets(least, most)
 
     @property
     def _bounds(self) -> dict[str, Scalar]:
@@ -75,47 +75,10 @@ class Test:
     def _keeps_nulls(self) -> bool:
         return None in (self.condition.one_of or ()) and not self._bounds
 
-    def _numbers(self, numbers: Array | None, type: pa.DataType) -> Array:
-        if numbers is None:
-            raise EvalError(f"where.{self.name}: a column of {type} values cannot be filtered.")
-        xp, numbers = namespace(numbers), numbers.view(np.uint8) if numbers.dtype.kind == "b" else numbers
-        (values, low, high), scalar = self._range(type, numbers.dtype), numbers.dtype.type
-        if low > high or values == []:
-            return xp.zeros(len(numbers), np.bool_)
-        masks = [(numbers >= scalar(low)) & (numbers <= scalar(high))] if self._bounds else []
-        if values and len(values) <= _FEW_VALUES:
-            masks.append(reduce(xp.logical_or, (numbers == scalar(value) for value in values)))
-        elif values:
-            masks.append(xp.isin(numbers, xp.asarray(np.array(values, numbers.dtype))))
-        return reduce(xp.logical_and, masks)
-
-    def _range(self, type: pa.DataType, dtype: np.dtype[Any]) -> tuple[list[Any] | None, Any, Any]:
-        """Return the listed values and the inclusive bounds, as values that `dtype` holds."""
+    def _range(self, type: pa.DataType, dtype: np.dtype[Any]) -> Range:
         bounds = {key: self._stored(value, type) for key, value in self._bounds.items()}
-        values: list[Any] | None = None if self._listed is None else [self._stored(item, type) for item in self._listed]
-        lows: list[Any]
-        highs: list[Any]
-        if dtype.kind == "f":  # rounded to the column's type, as thresholds are
-
-            def rounded(value: Fraction, toward: float | None = None) -> float:
-                with np.errstate(over="ignore"):
-                    near = dtype.type(float(value))
-                return float(near if toward is None else np.nextafter(near, dtype.type(toward)))
-
-            lows = [
-                -math.inf,
-                *(rounded(bounds[k], t) for k, t in (("at_least", None), ("above", math.inf)) if k in bounds),
-            ]
-            highs = [
-                math.inf,
-                *(rounded(bounds[k], t) for k, t in (("at_most", None), ("below", -math.inf)) if k in bounds),
-            ]
-            return values and [rounded(value) for value in values], max(lows), min(highs)
-        least, most = (0, 1) if dtype.kind == "b" else (int(np.iinfo(dtype).min), int(np.iinfo(dtype).max))
-        lows = [least, math.ceil(bounds.get("at_least", least)), math.floor(bounds.get("above", least - 1)) + 1]
-        highs = [most, math.floor(bounds.get("at_most", most)), math.ceil(bounds.get("below", most + 1)) - 1]
-        values = values and [int(value) for value in values if value.denominator == 1 and least <= value <= most]
-        return values, max(lows), min(highs)
+        values = None if self._listed is None else [self._stored(item, type) for item in self._listed]
+        return Range.of(values, bounds, dtype)
 
     def _stored(self, value: Scalar, type: pa.DataType) -> Fraction:
         """Return a config's value in the units of a column that is stored as numbers."""
@@ -149,8 +112,9 @@ class Test:
             if numbers := [item for item in listed if not isinstance(item, str) and abs(item) < 2**53]:
                 mask = mask | np.isin(_parsed(texts), numbers)
         for key, bound in self._bounds.items():
-            sides = texts, from_strings([bound])[0] if isinstance(bound, str) else None
-            if not isinstance(bound, str):
+            if isinstance(bound, str):
+                sides = texts, from_strings([bound])[0]
+            else:
                 sides = from_numpy(self._all_parsed(texts)), from_numpy(np.array([bound], np.float64))[0]
             mask = mask & _true(pc.call_function(_TEXT_BOUNDS[key], sides))
         nulls = null_mask(texts)
@@ -166,12 +130,13 @@ class Test:
         return numbers
 
     def _may_match_text(self, least: bytes, most: bytes) -> bool:
+        """Parquet's statistics and Arrow both order texts by their UTF-8 bytes."""
         bounds, listed = self._bounds, self._listed
         if not all(isinstance(value, str) for value in [*bounds.values(), *(listed or ())]):
             return True
         low = max([least, *(str(bounds[key]).encode() for key in ("at_least", "above") if key in bounds)])
         high = min([most, *(str(bounds[key]).encode() for key in ("at_most", "below") if key in bounds)])
-        return low <= high and (listed is None or any(low <= str(item).encode() <= high for item in listed))
+        return Range(listed and [str(item).encode() for item in listed], low, high).meets(least, most)
 
 
 def _comparable(type: pa.DataType) -> bool:

@@ -1,26 +1,21 @@
-"""Files that hold one table: opening them, agreeing on their columns' types, and dividing them into parts."""
+"""Files as one table: agreeing on their columns' types, and dividing them into parts."""
 
 from collections.abc import Collection, Mapping, Sequence
 from functools import partial
-from itertools import compress
-from pathlib import Path
 
 import pyarrow as pa
 
-from evalstream.config.inputs import Files
 from evalstream.errors import EvalError
-from evalstream.sources.columns.arrow import arrow_column
 from evalstream.sources.columns.buffers import from_strings
 from evalstream.sources.columns.types import common_type
 from evalstream.sources.conditions import Test
 from evalstream.sources.contract import Wanted
 from evalstream.sources.cuts import in_role
+from evalstream.sources.fileset import FileSet
 from evalstream.sources.formats.base import DataFile, Layout
-from evalstream.sources.formats.detect import open_file, with_formats
-from evalstream.sources.listing import Entry, describe, list_files
 from evalstream.sources.names import Asked, find, resolve
 from evalstream.sources.origin import Unit
-from evalstream.sources.pieces import FILE_COLUMN, Field, Piece, Selection, path_value
+from evalstream.sources.pieces import Field, Piece, Selection, path_value
 from evalstream.sources.rows import Rows
 from evalstream.sources.table import Pace, Reading, Stream, pack
 from evalstream_kernels.arrays import Device
@@ -29,50 +24,6 @@ _OPENING_BYTES = 2**14
 """What even the smallest piece costs, so that many tiny files are shared among the readers."""
 _LEAST_CUT_GROUP = 2**22
 """cuDF fetches a whole row group for any of its rows, so a smaller one is read whole and then sliced."""
-
-
-class FileSet:
-    """The files that have rows, less those whose folders' keys fail `tests`."""
-
-    def __init__(self, files: Files, folder: Path, expected: Collection[str], tests: Collection[Test] = ()) -> None:
-        self.name = describe(files)
-        listed = list_files(files, folder)
-        entries: Sequence[Entry] = [entry for entry in listed if entry.size]
-        if not entries:
-            raise self._no_rows(listed)
-        self.format, entries = with_formats(entries, files.format)
-        self.keys = list(dict.fromkeys(key for entry in entries for key in entry.keys()))  # noqa: SIM118
-        opened = partial(open_file, format=self.format, expected=expected, layouts=[])
-        for test in tests:
-            key = find(test.name, self.keys, self.name)
-            if key and not find(test.name, opened(entries[0]).names, self.name):
-                values = from_strings([path_value(entry, key) for entry in entries])
-                if not (entries := list(compress(entries, test.matches(arrow_column(values, "cpu"))))):
-                    raise EvalError(f"No rows of {self.name} meet `where`: no folder's {key!r} does.")
-        self.files = [file for file in map(opened, entries) if file.rows != 0]
-        while self.files and self.files[0].rows is None and not len(self.files[0].preview(1)):
-            del self.files[0]
-        if not self.files:
-            raise self._no_rows(entries)
-
-    @property
-    def names(self) -> list[str]:
-        """The columns: those that are stored, then those that paths give."""
-        return list(dict.fromkeys([*self.files[0].names, *self.keys, FILE_COLUMN]))
-
-    def preview(self, rows: int) -> pa.Table:
-        """Return the first file's first rows, with its folders' keys."""
-        file = self.files[0]
-        table = file.preview(rows)
-        for key in self.keys:
-            if key not in table.column_names:
-                table = table.append_column(key, from_strings([path_value(file.entry, key)] * len(table)))
-        return table
-
-    def _no_rows(self, entries: Sequence[Entry]) -> EvalError:
-        if len(entries) == 1:
-            return EvalError(f"{entries[0].name} has no rows.")
-        return EvalError(f"None of the {len(entries):,} files at {self.name} has any rows.")
 
 
 class FileTable:
@@ -84,6 +35,7 @@ class FileTable:
         self.files = len(found.files)
         self.rows = None if found.files[0].rows is None else sum(file.rows or 0 for file in found.files)
         self._samples = list({file.layout: file for file in reversed(found.files)}.values())[::-1]
+        """The first file of each schema."""
         stored, from_paths = self._fields(found, asked, keys)
         names = {field.wanted: field.name for field in (*stored, *from_paths)}
         if not stored:
@@ -91,7 +43,7 @@ class FileTable:
         self._sizes = self._measure(stored)
         self.size = sum(self._sizes)
         self._selection = Selection(stored, from_paths, names, max(self.size / self.rows, 1) if self.rows else None)
-        self._tests = {field.name: tests[field.wanted] for field in stored if field.wanted in tests}
+        self._tests = [(field, tests[field.wanted]) for field in stored if field.wanted in tests]
 
     def units(self) -> Sequence[Unit]:
         return [file.unit(number) for number, file in enumerate(self._files)]
@@ -156,16 +108,16 @@ class FileTable:
 
     def _piece(self, number: int, start: int, stop: int | None) -> Piece:
         file, size = self._files[number], self._sizes[number]
-        return Piece(
-            file, number, start, stop, max(1, size * (stop - start) // file.rows) if stop and file.rows else size
-        )
+        if stop and file.rows:
+            size = max(1, size * (stop - start) // file.rows)
+        return Piece(file, number, start, stop, size)
 
     def _tests_in(self, file: DataFile) -> dict[str, Test]:
-        tests = self._tests if file.layout else {}
-        # A value is compared in the table's type, which the statistics of a narrower file do not follow.
-        types = {field.name: field.type for field in self._selection.stored}
-        own = {resolve(name, file.names, (), file.entry.name): name for name in tests}
-        return {name: tests[key] for name, key in own.items() if file.layout and file.layout.types[name] == types[key]}
+        """Return the tests that a file's statistics can answer: those on columns that it has in the table's type."""
+        if file.layout is None:
+            return {}
+        named = [(resolve(field.name, file.names, (), file.entry.name), field, test) for field, test in self._tests]
+        return {name: test for name, field, test in named if file.layout.types[name] == field.type}
 
     def _fields(self, found: FileSet, asked: Asked, keys: Collection[str]) -> tuple[list[Field], list[Field]]:
         first = found.files[0]

@@ -39,7 +39,7 @@ class Entry:
     def open(self) -> BinaryIO:
         return open(self.path, "rb") if self.filesystem is None else self.filesystem.open(self.path, "rb")
 
-    def keys(self) -> dict[str, str | None]:
+    def folder_keys(self) -> dict[str, str | None]:
         """Return the partition keys that its folders' names give, as in `day=3/`."""
         pairs = (folder.partition("=") for folder in self.path.split("/")[:-1] if "=" in folder)
         return {unquote(key): None if value == _HIVE_NULL else unquote(value) for key, _, value in pairs if key}

@@ -77,9 +77,6 @@ class DaskTable:
         unpackers = [partial(_unpack, self._asked, unit, pace) for unit in self._units]
         return partition_stream(self._frame, unpackers, [_ASSUMED_PARTITION_BYTES] * len(unpackers))
 
-    def between(self, start: int, stop: int, pace: Pace) -> Reading:
-        raise TypeError("a Dask frame does not know its rows")
-
 
 def _compute(task: Task | DataNode, unpack: Unpack) -> Iterator[Rows]:
     return unpack(task({}))

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from evalstream.errors import EvalError
-from evalstream.sources.columns.arrow import CodedColumn, arrow_column
+from evalstream.sources.columns.arrow import ArrowColumn, CodedColumn, arrow_column
 from evalstream.sources.columns.buffers import from_strings
 from evalstream.sources.columns.combine import concatenate_columns
 from evalstream.sources.columns.convert import column_of
@@ -20,7 +20,7 @@ from evalstream.sources.names import resolve
 from evalstream.sources.origin import Origin, Run
 from evalstream.sources.rows import Rows
 from evalstream.sources.table import Pace
-from evalstream_kernels.arrays import Device, module_for
+from evalstream_kernels.arrays import Array, Device, module_for
 
 FILE_COLUMN = "file"
 
@@ -56,6 +56,8 @@ class Field(NamedTuple):
     def typed(self, column: Column) -> Column:
         if self.type is None or column.type == self.type:
             return column
+        if column.type == pa.uint64():  # only Arrow notices a value that is too large for a signed type
+            column = ArrowColumn(column.to_arrow(), column.device)
         try:
             return column.cast(self.type)
         except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
@@ -66,7 +68,7 @@ class Field(NamedTuple):
 
 def path_value(entry: Entry, name: str) -> str | None:
     """Return a file's value in a column that its path gives."""
-    return entry.keys().get(name, entry.relative if name == FILE_COLUMN else None)
+    return entry.folder_keys().get(name, entry.relative if name == FILE_COLUMN else None)
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,6 +102,8 @@ class Selection:
             return chunk
 
         for piece in pieces:
+            if not piece.file.names:  # blank text, such as an empty part that Spark compressed
+                continue
             first, batching = piece.start, Batching(most, batch_bytes, threaded)
             for arrays in piece.file.read(self.columns_in(piece.file), piece.start, piece.stop, batching):
                 count = len(arrays[0])
@@ -132,7 +136,7 @@ class Selection:
         return Rows(len(stored[0]), device, columns, self.names, (origin,))
 
 
-def _repeated(codes: Sequence[int], runs: Sequence[Run], device: Device) -> object:
+def _repeated(codes: Sequence[int], runs: Sequence[Run], device: Device) -> Array:
     """Return each run's code for each of its rows."""
     lengths = [run.rows for run in runs]
     if device == "cpu":

@@ -7,7 +7,8 @@ from evalstream.config.inputs import Files
 from evalstream.errors import EvalError, suggest
 from evalstream.sources.columns.convert import library_of
 from evalstream.sources.contract import Feed, Request, Wanted
-from evalstream.sources.files import FileSet, FileTable
+from evalstream.sources.files import FileTable
+from evalstream.sources.fileset import FileSet
 from evalstream.sources.frames import FrameTable
 from evalstream.sources.join.match import Join, Side
 from evalstream.sources.join.positional import require_equal, zipped

@@ -98,8 +98,12 @@ class Table(Protocol):
     def stream(self, pace: Pace) -> Stream:
         """Plan parts that hold the rows in order."""
 
+
+class CountedTable(Table, Protocol):
+    """A table that knows its `rows`."""
+
     def between(self, start: int, stop: int, pace: Pace) -> Reading:
-        """Plan one part with these rows. Only for a table that knows its `rows`."""
+        """Plan one part with these rows."""
 
 
 def pack(items: Sequence[Item], sizes: Sequence[int], count: int) -> list[list[Item]]:

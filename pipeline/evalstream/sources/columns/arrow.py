@@ -29,6 +29,8 @@ def arrow_column(array: pa.Array | pa.ChunkedArray, device: Device) -> Column:
         return arrow_column(lists, device)
     if pa.types.is_string_view(type):
         array = array.cast(pa.large_string())
+    elif plain(type) == pa.binary():
+        array = array.cast(pa.binary())
     elif isinstance(type, pa.ListType | pa.LargeListType) and pa.types.is_string_view(type.value_type):
         array = array.cast(pa.large_list(pa.large_string()))
     return ArrowColumn(array, device)

@@ -11,11 +11,14 @@ NUMPY_TYPES: dict[pa.DataType, np.dtype[Any]] = {type: dtype for dtype, type in 
 
 TEXT = pa.string()
 
+_ALREADY_PLAIN = {type.id for type in (TEXT, *NUMPY_TYPES)}
 _LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType, pa.ListViewType, pa.LargeListViewType)
 
 
 def plain(type: pa.DataType) -> pa.DataType:
     """Return the type of the values alone, without the choices that only concern their storage."""
+    if type.id in _ALREADY_PLAIN:
+        return type
     if isinstance(type, pa.BaseExtensionType):
         return plain(type.storage_type)
     if isinstance(type, pa.DictionaryType | pa.RunEndEncodedType):
@@ -24,7 +27,7 @@ def plain(type: pa.DataType) -> pa.DataType:
         return pa.list_(plain(type.value_type))
     if pa.types.is_large_string(type) or pa.types.is_string_view(type):
         return TEXT
-    if pa.types.is_large_binary(type) or pa.types.is_binary_view(type):
+    if pa.types.is_large_binary(type) or pa.types.is_binary_view(type) or pa.types.is_fixed_size_binary(type):
         return pa.binary()
     return type
 

@@ -16,6 +16,7 @@ from evalstream.sources.rows import Rows
 from evalstream_kernels.arrays import Array, module_for, namespace
 
 _DROP = "To leave out the ids that are not in every file, set `missing: drop`."
+_EMPTY = "For an absent hypothesis, `missing: empty` scores deletions and `missing: drop` leaves the row out."
 _UNIQUE = "Each id must occur once in each file."
 
 
@@ -54,7 +55,8 @@ class Join:
             )
         else:
             for side, other, extra in zip(self.sides, models, extras, strict=False):
-                self._unmatched(audit, f"in {side.name} but not in {self.data}", other, extra, [*side.keys.values()])
+                fault = Fault(f"in {side.name} but not in {self.data}", _DROP)
+                self._unmatched(audit, fault, other, extra, [*side.keys.values()])
         for index, (side, other) in enumerate(zip(self.sides, others, strict=True)):
             if side.lookup:
                 (own, its), bound = self._codes(rows, [*side.keys], [side], [other])
@@ -125,16 +127,18 @@ class Join:
             absent = absent if kept is None else absent & kept
             absent = absent if added is None else absent & ~added
             positions = namespace(absent).flatnonzero(absent)
-            self._unmatched(audit, f"in {self.data} but not in {side.name}", rows, positions, self.recipe.keys)
+            texts = not side.lookup and any(wanted.role == "text" for wanted in side.columns)
+            fault = Fault(f"in {self.data} but not in {side.name}", _EMPTY if texts else _DROP)
+            self._unmatched(audit, fault, rows, positions, self.recipe.keys)
             if self.missing == "drop":
                 kept = ~absent if kept is None else kept & ~absent
         return kept
 
-    def _unmatched(self, audit: Audit, reason: str, rows: Rows, positions: Array, keys: Sequence[Wanted]) -> None:
+    def _unmatched(self, audit: Audit, fault: Fault, rows: Rows, positions: Array, keys: Sequence[Wanted]) -> None:
         if self.missing != "drop":
-            audit.record(Fault(reason, _DROP), rows, positions, keys)
+            audit.record(fault, rows, positions, keys)
         elif len(positions):
-            audit.dropped[f"id {reason}"] += len(positions)
+            audit.dropped[f"id {fault.description}"] += len(positions)
 
 
 def _extras(ours: Array, theirs: Sequence[Array], count: int) -> tuple[list[Array], int]:

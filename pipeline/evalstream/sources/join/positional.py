@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from functools import partial, reduce
 from itertools import islice
-from typing import Any
+from typing import Any, cast
 
 from evalstream.errors import EvalError
 from evalstream.sources.rows import Rows
-from evalstream.sources.table import Pace, Reading, Stream, Table
+from evalstream.sources.table import CountedTable, Pace, Reading, Stream, Table
 
 
 def require_equal(names: Sequence[str], counts: Sequence[int | None]) -> None:
@@ -25,7 +25,8 @@ def zipped(tables: Sequence[Table], pace: Pace) -> Stream:
     names, size, rows = [table.name for table in tables], sum(table.size for table in tables), tables[0].rows
     if rows and all(table.rows for table in tables):
         stretches = Pace(pace.device, None, pace.readers).stretches(size, rows)
-        return Stream([_part(names, [[table.between(*each, pace)] for table in tables]) for each in stretches])
+        counted = cast(Sequence[CountedTable], tables)
+        return Stream([_part(names, [[table.between(*each, pace)] for table in counted]) for each in stretches])
     # Where a row of text starts is known only by reading up to it, so one task reads all.
     streams = [table.stream(pace) for table in tables]
     graph = {key: task for stream in streams for key, task in stream.graph.items()}
