@@ -202,7 +202,7 @@ def test_a_file_without_the_key_is_refused(refusal, put):
     assert "no column 'id' to join on. Did you mean 'uid'?" in refusal({"id": [1]}, ("s", "key", "s.csv"), keys=("id",))
 
 
-def test_every_task_finishes_its_gpu_work_before_another_thread_reads_it(monkeypatch):
+def test_every_task_finishes_its_kernels_before_another_thread_reads_it(monkeypatch):
     waits = []
     monkeypatch.setattr(tasks, "_finished", lambda result: waits.append(result) or result)
     graph = {"a": 1, "b": (neg, "a"), "c": tasks.task("c", str, ["b"])}

@@ -1,5 +1,6 @@
 """From whatever array a user has to a column, with no copy where the layout allows."""
 
+import sys
 from typing import Any
 
 import numpy as np
@@ -81,7 +82,11 @@ def _from_tensor(tensor: Any) -> Array:
     tensor = tensor.detach()
     if tensor.is_floating_point() and str(tensor.dtype) not in ("torch.float16", "torch.float32", "torch.float64"):
         tensor = tensor.float()  # holds every bfloat16 and 8-bit value exactly
-    return module_for("gpu").from_dlpack(tensor) if tensor.is_cuda else tensor.cpu().numpy()
+    if not tensor.is_cuda:
+        return tensor.cpu().numpy()
+    # DLPack would order the two streams for us, but torch refuses it when CuPy is on a per-thread stream.
+    sys.modules["torch"].cuda.current_stream(tensor.device).synchronize()
+    return module_for("gpu").asarray(tensor)
 
 
 def _from_objects(values: Any) -> Column:

@@ -93,7 +93,7 @@ def _read(selection: Selection, pieces: Sequence[Piece]) -> list[Column]:
     layout, names = files[0].layout, [name for name, _ in selection.columns_in(files[0])]
     source = plc.io.SourceInfo([file.entry.path for file in files])
     options = plc.io.parquet.ParquetReaderOptions.builder(source).use_pandas_metadata(False).build()
-    options.set_column_names(list(dict.fromkeys(names)))
+    options.set_column_names([name for name in layout.paths if name in names])  # in file order, so reads run forward
     if _compatible(pieces[0]) is not layout:
         options.set_skip_rows(pieces[0].start)
         options.set_num_rows(pieces[0].rows)
