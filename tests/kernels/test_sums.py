@@ -134,8 +134,19 @@ def check_class_counts(case, classes, label_type=np.int64, predicted_type=np.int
     assert_same(sums.class_counts(*columns, classes, *case.arguments), want)
 
 
+def central_moments(*arguments):
+    """The table of `moments` with means and central moments in place of the sums about its pivots."""
+    table = sums.moments(*arguments)
+    deviations = table[:, 1:3].copy()
+    offsets = deviations / np.where(table[:, :1] > 0, table[:, :1], 1)
+    table[:, 1:3] = table[:, 10:] + offsets
+    table[:, 3:5] -= deviations * offsets
+    table[:, 5] -= deviations[:, 0] * offsets[:, 1]
+    return table[:, :10]
+
+
 def check_moments(case, label, prediction):
-    got = sums.moments(case.put(label), case.put(prediction), *case.arguments)
+    got = central_moments(case.put(label), case.put(prediction), *case.arguments)
     y, p = label.astype(np.longdouble), prediction.astype(np.longdouble)
     totals = case.table([np.ones_like(y), y, p])[:, 0]
     means = totals[:, 1:] / np.where(totals[:, :1] > 0, totals[:, :1], 1)
@@ -231,7 +242,7 @@ def test_moments_far_from_zero(xp, groups):
     case = Case(xp, 20_000, groups)
     label = 1e9 * (-1.0) ** case.ids * (1 + case.ids % 3) + case.rng.standard_normal(case.rows)
     prediction = label + 0.3 * case.rng.standard_normal(case.rows)
-    got = sums.moments(case.put(label), case.put(prediction), *case.arguments)
+    got = central_moments(case.put(label), case.put(prediction), *case.arguments)
     for group in range(min(groups, 7)):
         y, p = ([Fraction(x) for x in column[case.ids == group]] for column in (label, prediction))
         want = [sum(map(Fraction.__mul__, a, b)) - sum(a) * sum(b) / len(y) for a, b in ((y, y), (p, p), (y, p))]
@@ -243,20 +254,20 @@ def test_moments_from_several_threads(xp, groups):
     case = Case(xp, 100_003, groups)
     columns = [case.put(case.rng.standard_normal(case.rows)) for _ in range(2)]
     arguments = case.arguments
-    want = sums.moments(*columns, *arguments)
+    want = central_moments(*columns, *arguments)
     with ThreadPoolExecutor(4) as pool:
-        for got in pool.map(lambda _: sums.moments(*columns, *arguments), range(8)):
+        for got in pool.map(lambda _: central_moments(*columns, *arguments), range(8)):
             assert_allclose(got, want, rtol=1e-9, atol=1e-11)
 
 
 def test_moments_survive_an_outlier_of_little_weight(xp):
     label, weight = xp.asarray([1e9, 1.0, 2.0, 3.0]), xp.asarray([1e-30, 1.0, 1.0, 1.0])
-    assert_allclose(sums.moments(label, -label, weight, ONE_GROUP)[0, :6], [3, 2, -2, 2, 2, -2], rtol=1e-11)
+    assert_allclose(central_moments(label, -label, weight, ONE_GROUP)[0, :6], [3, 2, -2, 2, 2, -2], rtol=1e-11)
 
 
 def test_a_constant_has_no_spread(case):
     constant = 0.1 * (1 + case.ids)
-    got = sums.moments(case.put(constant), case.put(case.rng.random(case.rows).astype(np.float32)), *case.arguments)
+    got = central_moments(case.put(constant), case.put(case.rng.random(case.rows).astype(np.float32)), *case.arguments)
     assert not got[:, [3, 5]].any()
     assert_array_equal(got[case.ids, 1], constant)
 
@@ -347,7 +358,7 @@ def test_bad_regression_values(xp, value):
     good, bad = xp.asarray([0.0, 1.0]), xp.asarray([value, 1.0])
     for label, prediction in ((good, bad), (bad, good)):
         with pytest.raises(BadValueError):
-            sums.moments(label, prediction, None, ONE_GROUP)
+            central_moments(label, prediction, None, ONE_GROUP)
 
 
 def test_bad_arguments(xp):

@@ -16,7 +16,18 @@ from evalstream_kernels.curve.keys import Packing, check_values, decode, encode,
 from evalstream_kernels.curve.points import Areas, Points, mass_type
 from evalstream_kernels.curve.reshape import combine_groups, combine_rows, move_groups, widen
 
-__all__ = ["Areas", "Points", "areas", "build", "from_histogram", "merge", "regroup", "running_sums", "scores"]
+__all__ = [
+    "Areas",
+    "Points",
+    "areas",
+    "build",
+    "coarsen",
+    "from_histogram",
+    "merge",
+    "regroup",
+    "running_sums",
+    "scores",
+]
 
 
 def build(score: Array, labels: BinaryLabels, weight: Array | None, groups: Groups, max_points: int) -> Points:
@@ -73,6 +84,14 @@ def _merge_alike(parts: Sequence[Points], shift: int, max_points: int) -> Points
         half = len(parts) // 2
         parts = _merge_alike(parts[:half], shift, max_points), _merge_alike(parts[half:], shift, max_points)
     return cast(Points, kernels.merge(parts, max(shift, *(part.shift for part in parts)), max_points))
+
+
+def coarsen(points: Points, shift: int) -> Points:
+    """Return `points` with at least `shift` low bits dropped."""
+    if shift <= points.shift:
+        return points
+    coarse: Points = backend(__name__, points.keys).collapse(points, shift)
+    return coarse
 
 
 def regroup(points: Points, mapping: NDArray[np.integer[Any]], count: int) -> Points:

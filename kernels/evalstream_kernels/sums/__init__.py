@@ -16,13 +16,14 @@ from typing import Any
 import numpy as np
 
 from evalstream_kernels.arrays import Array, BinaryLabels, Groups, backend, require, require_rows
-from evalstream_kernels.sums import pivots
 from evalstream_kernels.sums.rows import Rows, Table
 
 MAX_COLUMNS = 6
 """The most columns that `tally` takes."""
 
 _NUMERIC = "biuf"
+_MOST_CANCELLATION = 256
+"""A pivot is first some row's value. One over 16 standard deviations from the mean calls for a second pass."""
 
 
 def tally(columns: Sequence[Array], weight: Array | None, groups: Groups) -> Table:
@@ -95,17 +96,19 @@ def calibration_bins(score: Array, labels: BinaryLabels, bins: int, weight: Arra
 
 
 def moments(label: Array, prediction: Array, weight: Array | None, groups: Groups) -> Table:
-    """Return float64 [groups, 10], the sums behind regression metrics. A value that is not finite is bad.
+    """Return float64 [groups, 12], the sums behind regression metrics. A value that is not finite is bad.
 
-    The cells are the mass; the means of the label and the prediction; their M2s (sums of squared deviations from the
-    mean, exactly 0 for a constant); their co-moment; and the sums of the error (prediction - label), its square, its
-    magnitude, and its magnitude over max(|label|, float64's eps).
+    Raw sums of squares cancel when the mean is far from zero, so the label and the prediction are each taken as
+    deviations from a pivot near their mean. The cells are the mass; the sums of the two deviations, of their squares
+    (exactly 0 for a constant) and of their product; the sums of the error (prediction - label), its square, its
+    magnitude, and its magnitude over max(|label|, float64's eps); and the two pivots.
     """
     twin, rows = _prepare(label, _NUMERIC, weight, groups, label=label, prediction=prediction)
-    table, accurate = pivots.centre(*twin.pivoted_moments(rows, label, prediction, None))
-    if not accurate:
-        table, _ = pivots.centre(*twin.pivoted_moments(rows, label, prediction, table[:, pivots.MEANS].copy()))
-    return table
+    table, pivots = twin.pivoted_moments(rows, label, prediction, None)
+    offsets = table[:, 1:3] / np.where(table[:, :1] > 0, table[:, :1], 1)
+    if ((table[:, 3:5] - table[:, 1:3] * offsets) * _MOST_CANCELLATION < table[:, 3:5]).any():
+        table, pivots = twin.pivoted_moments(rows, label, prediction, pivots + offsets)
+    return np.hstack([table, np.where(table[:, :1] > 0, pivots, 0)])
 
 
 def _prepare(

@@ -1,4 +1,4 @@
-// Computes: the sums behind regression metrics, with deviations taken from each group's pivots (see pivots.py).
+// Computes: the sums behind regression metrics, with deviations taken from each group's pivots.
 //           CPU twin: cpu.pivoted_moments.
 // Layout: one level of ten cells. The table is followed by each group's two pivots, with their bits inverted: zeroed
 //         memory then reads as NaN, for a pivot that is still to be chosen.
