@@ -1,5 +1,6 @@
 """What all specs share: strict keys, and messages that name the key."""
 
+import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Self, TypeAlias
 
@@ -7,6 +8,9 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, mo
 from pydantic_core import ErrorDetails
 
 from evalstream.errors import EvalError, suggest
+
+_UNION_MEMBER = re.compile(r"bool|int|float|str|.*\[.*\]")
+"""Pydantic puts the type that it tried in an error's path."""
 
 
 def _digits_as_text(value: object) -> object:
@@ -33,7 +37,6 @@ class Spec(BaseModel):
         defer_build=True,
         allow_inf_nan=False,
         serialize_by_alias=True,
-        use_attribute_docstrings=False,
     )
 
     @classmethod
@@ -62,7 +65,7 @@ class Spec(BaseModel):
 
 
 def _describe(error: ErrorDetails) -> str:
-    steps = [step for step in error["loc"] if isinstance(step, int) or not step.startswith(("function-", "["))]
+    steps = [step for step in error["loc"] if isinstance(step, int) or not _UNION_MEMBER.fullmatch(step)]
     key = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps).lstrip(".")
     match error["type"]:
         case "value_error":
@@ -74,6 +77,8 @@ def _describe(error: ErrorDetails) -> str:
             cause = f"{error['input']!r} is not valid. {suggest(error['input'], choices)}"
         case "model_type":
             cause = f"expected a mapping of keys to values, got {error['input']!r:.80}."
+        case _ if error["loc"][-1:] == ("bool",):
+            cause = f"expected a text, a number, true or false, got {error['input']!r:.80}."
         case _:
             cause = f"{error['msg'][0].lower()}{error['msg'][1:]}, got {error['input']!r:.80}."
     return f"{key}: {cause}" if key else cause

@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
 from evalstream.config.base import Name, Spec, listed
 
-MAX_SAMPLE = 1_000_000
+MAX_SAMPLE = 100_000
 
 
 class MetricChoice(Spec):
@@ -16,7 +16,7 @@ class MetricChoice(Spec):
     model_config = ConfigDict(extra="allow")
 
     name: str
-    alias: Name | None = Field(None, alias="as")
+    alias: Name | None = Field(default=None, alias="as")
 
     @classmethod
     def expand(cls, value: Any) -> Any:

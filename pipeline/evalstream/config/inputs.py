@@ -90,6 +90,8 @@ class Prediction(Tabular):
 class Label(Tabular):
     """The truth. A binary one may be pre-aggregated: `positives` out of `total`."""
 
+    indicators: bool = False
+    """Multilabel: the column's lists hold a 0 or 1 for each class, not the classes themselves."""
     positives: Name | None = None
     total: Name | None = None
 

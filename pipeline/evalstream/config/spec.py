@@ -1,6 +1,6 @@
 """The whole config."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sized
 from typing import Annotated, Any, Literal, Self, TypeAlias
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -17,6 +17,10 @@ Normalization: TypeAlias = Literal["nfc", "lowercase", "punctuation"]
 MAX_CLASSES = 1_000_000
 ONLY_MODEL = "model"
 
+ClassList: TypeAlias = Annotated[tuple[Scalar, ...], Field(min_length=1)]
+ClassCount: TypeAlias = Annotated[int, Field(ge=1, strict=True)]
+"""Short for 0, 1, 2 and so on."""
+
 _TASKS_OF_KEY: dict[str, tuple[Task, ...]] = {
     "positive": ("binary",),
     "negative_sampling_rate": ("binary",),
@@ -30,9 +34,9 @@ class Engine(Spec):
     """Where the run happens. None of these changes a result."""
 
     device: Literal["auto", "cpu", "gpu"] = "auto"
-    workers: int | None = Field(None, ge=1, le=1024)
+    workers: int | None = Field(default=None, ge=1, le=1024)
     scheduler: str | None = None
-    partition_rows: int | None = Field(None, ge=1)
+    partition_rows: int | None = Field(default=None, ge=1)
 
     @model_validator(mode="after")
     def _one_cluster(self) -> Self:
@@ -63,7 +67,7 @@ class Config(Spec):
 
     positive: Scalar | None = None
     negative_sampling_rate: float | None = Field(None, gt=0, le=1)
-    classes: Annotated[tuple[Scalar, ...], Field(min_length=1, max_length=MAX_CLASSES)] | None = None
+    classes: ClassList | ClassCount | None = None
     query: Name | None = None
     normalize: Annotated[tuple[Normalization, ...], BeforeValidator(listed)] = ()
 
@@ -82,6 +86,10 @@ class Config(Spec):
             keys["models"] = {ONLY_MODEL: keys.pop("prediction")}
         elif isinstance(keys.get("models"), list | tuple) and all(isinstance(name, str) for name in keys["models"]):
             keys["models"] = {name: name for name in keys["models"]}
+        classes = keys.get("classes")
+        count = classes if isinstance(classes, int) else len(classes) if isinstance(classes, Sized) else 0
+        if count > MAX_CLASSES:
+            raise ValueError(f"classes: {count:,} is over the limit of {MAX_CLASSES:,}.")
         known = ["prediction", *cls.model_fields]
         for key in keys:
             if key not in known:
@@ -95,6 +103,15 @@ class Config(Spec):
         for key, tasks in _TASKS_OF_KEY.items():
             if getattr(self, key) not in (None, ()) and self.task not in tasks:
                 raise ValueError(f"`{key}` is a key of the {' and '.join(tasks)} task, not of {self.task}.")
+        if self.label.total is not None and self.task != "binary":
+            raise ValueError("label: `positives` and `total` are for the binary task.")
+        if (self.label.columns or self.label.indicators) and self.task != "multilabel":
+            raise ValueError("label: `columns` and `indicators` are for the multilabel task.")
+        for name, prediction in self.models.items():
+            if prediction.ranked and self.task not in _TASKS_OF_KEY["classes"]:
+                raise ValueError(f"models.{name}: `ranked` is for the multiclass and multilabel tasks.")
+            if prediction.columns and self.task not in ("binary", *_TASKS_OF_KEY["classes"]):
+                raise ValueError(f"models.{name}: the {self.task} task takes one `column`, not `columns`.")
         if self.missing == "empty" and self.task != "text":
             raise ValueError("`missing: empty` is for the text task; use `error` or `drop`.")
         if self.task == "ranking" and self.query is None:

@@ -128,6 +128,10 @@ class Chunk(Protocol):
     def device(self) -> Device: ...
 
     @property
+    def read(self) -> int:
+        """The rows of a batch in memory before `where`."""
+
+    @property
     def columns(self) -> Mapping[Wanted, Column]: ...
 
     @property

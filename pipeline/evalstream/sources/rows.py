@@ -28,6 +28,10 @@ class Rows:
     """Each column's index into `origins`, where that is not 0."""
     dropped: Mapping[str, int] = field(default_factory=dict)
 
+    @property
+    def read(self) -> int:
+        return sum(run.rows for run in self.origins[0].runs)
+
     def name(self, wanted: Wanted) -> str:
         return self.names[wanted]
 

@@ -1,0 +1,126 @@
+"""Columns of classes as integer ids."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from evalstream.batch.batch import Batch
+from evalstream.batch.classes import Classes, class_key, class_names
+from evalstream.batch.values import first, is_integer, is_list, is_number, pick, recode, rows_of_items, value_at
+from evalstream.config.spec import MAX_CLASSES
+from evalstream.errors import suggest
+from evalstream.sources.contract import Column, Wanted
+from evalstream_kernels import sums
+from evalstream_kernels.arrays import Array, Groups
+
+WIDTH = "the number of classes"
+
+
+def fixed_classes(batch: Batch) -> Classes | None:
+    """Return the config's classes, else 0, 1, 2... for the length of a list of scores, else None."""
+
+    def find() -> Classes | None:
+        if batch.layout.classes is not None:
+            return batch.layout.classes
+        fields = [field for name, field in batch.layout.predictions.items() if not batch.config.models[name].ranked]
+        for (wanted,) in [batch.layout.label] * batch.config.label.indicators + fields:
+            column = batch.column(wanted)
+            if is_list(column) and is_number(column.lists()[0]):
+                width = column.width() or len(value_at(column, 0))
+                if not 0 < width <= MAX_CLASSES:
+                    batch.refuse(0, wanted, f"holds {width:,} scores; the limits are 1 and {MAX_CLASSES:,} classes.")
+                return Classes.of(int(batch.agree(WIDTH, str(width))))
+        return None
+
+    return batch.shared("classes", find)
+
+
+def class_column(batch: Batch, wanted: Wanted) -> Column:
+    """Return a column of classes, or the items of a column of lists of them."""
+    column = batch.column(wanted)
+    return column.lists()[0] if is_list(column) else column
+
+
+def ids_in(batch: Batch, wanted: Wanted, classes: Classes) -> Array:
+    """Return each value's index in `classes`. An unknown value's is out of range, which `require_known` reports."""
+
+    def find() -> Array:
+        column = class_column(batch, wanted)
+        if classes.numbered and is_integer(column):
+            return column.numbers()
+        codes, values = column.encode()
+        return recode(codes, [classes.index(value) for value in values.to_pylist()])
+
+    return batch.shared(("ids", wanted), find)
+
+
+def require_known(batch: Batch, wanted: Wanted, classes: Classes) -> None:
+    ids = ids_in(batch, wanted, classes)
+    if not len(ids) or (ids.min() >= 0 and int(ids.max()) < len(classes)):
+        return
+    batch.handle_missing((wanted,), nan=True)
+    position = first((ids < 0) | (ids.astype(np.int64) >= len(classes))) or 0
+    value = value_at(class_column(batch, wanted), position)
+    if classes.numbered:
+        remedy = f"The classes are 0 to {len(classes) - 1}; to name others, set `classes`."
+    else:
+        remedy = suggest(value, classes.values)
+    _refuse_at(batch, wanted, position, f"is not one of the classes. {remedy}")
+
+
+def discover(batch: Batch, columns: Sequence[Wanted]) -> tuple[list[Array], NDArray[Any]]:
+    """With no classes fixed, number those of these columns. Return each column's ids and the sorted classes."""
+    found = [class_column(batch, wanted) for wanted in columns]
+    if all(map(is_integer, found)):
+        ids = [column.numbers() for column in found]
+        extents = [
+            batch.shared(("extent", wanted), _extent, values) for wanted, values in zip(columns, ids, strict=True)
+        ]
+        if all(low >= 0 and high < MAX_CLASSES for low, high in extents):
+            return ids, np.arange(max(high for _, high in extents) + 1)
+    encoded = [batch.shared(("keys", wanted), _keys, batch, wanted) for wanted in columns]
+    names = np.unique(class_names(list({key for _, keys in encoded for key in keys})))
+    position = {str(name): i for i, name in enumerate(names.tolist())}
+    return [recode(codes, [position[key] for key in keys]) for codes, keys in encoded], names
+
+
+def _extent(ids: Array) -> tuple[int, int]:
+    return (int(ids.min()), int(ids.max())) if len(ids) else (0, 0)
+
+
+def _keys(batch: Batch, wanted: Wanted) -> tuple[Array, list[str]]:
+    column = class_column(batch, wanted)
+    if pa.types.is_floating(column.type):
+        batch.handle_missing((wanted,), nan=True)
+        position = first(column.numbers() % 1 != 0)
+        if position is not None:
+            _refuse_at(
+                batch,
+                wanted,
+                position,
+                "is not a class. Scores come as a list, or as `columns` with one for each class.",
+            )
+    codes, values = column.encode()
+    used = np.flatnonzero(sums.tally([], None, Groups(codes, max(len(values), 1))))
+    if len(used) > MAX_CLASSES:
+        batch.refuse(0, wanted, f"is one of {len(used):,} classes, and the limit is {MAX_CLASSES:,}.")
+    table = np.zeros(len(values), np.int32)
+    table[used] = np.arange(len(used))
+    codes, keys = recode(codes, table), [class_key(value) for value in pick(values, used)]
+    for code, key in enumerate(keys):
+        if key.lower() != key.upper() and (other := batch.agree(f"the class {key.casefold()!r}", key)) != key:
+            cause = f"differs from the class {other!r} only in letter case. Mend it, or list both in `classes`."
+            _refuse_at(batch, wanted, first(codes == code) or 0, cause)
+    return codes, keys
+
+
+def _refuse_at(batch: Batch, wanted: Wanted, position: int, cause: str) -> None:
+    column = batch.column(wanted)
+    if is_list(column):
+        items, offsets = column.lists()
+        row = int(rows_of_items(offsets, batch.xp.array([position]))[0])
+        batch.refuse(row, wanted, f"holds {value_at(items, position)!r}, which {cause}")
+    batch.refuse(position, wanted, cause)

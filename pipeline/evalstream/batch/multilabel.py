@@ -1,0 +1,77 @@
+"""Multilabel rows: any number of true classes, and a score for each class or a list of predicted ones."""
+
+import numpy as np
+
+from evalstream.batch.class_ids import fixed_classes, ids_in, require_known
+from evalstream.batch.classes import Classes
+from evalstream.batch.layout import Field
+from evalstream.batch.rows import Rows, Trials, one_against_rest
+from evalstream.batch.values import is_list, is_text, rows_of_items
+from evalstream.errors import EvalError
+from evalstream.lazy import lazy
+from evalstream_kernels.arrays import Array, Groups
+
+
+class MultilabelRows(Rows):
+    @lazy
+    def classes(self) -> Classes:
+        classes = fixed_classes(self.batch)
+        if classes is None:
+            raise EvalError(
+                "config: set `classes`: with lists of classes on both sides, nothing says what they all are."
+            )
+        return classes
+
+    @property
+    def truth(self) -> Array:
+        """bool[rows, classes]."""
+        return self.batch.shared("truth", self._truth)
+
+    @lazy
+    def scores(self) -> Array:
+        column = self.batch.column(self.field[0])
+        if is_list(column) and (self.batch.config.models[self.model].ranked or is_text(column.lists()[0])):
+            return self._members(self.field)
+        return self.batch.matrix(self.field, len(self.classes))
+
+    def predicted(self, thresholds: tuple[float, ...]) -> Array:
+        """Return bool[rows, classes] for one threshold, or for one for each class."""
+
+        def decide() -> Array:
+            if len(thresholds) not in (1, len(self.classes)):
+                raise EvalError(f"config: `threshold` has {len(thresholds)} values for {len(self.classes)} classes.")
+            self.batch.handle_missing(self.field, nan=True)
+            kind = self.scores.dtype if self.scores.dtype.kind == "f" else np.float64
+            return self.scores >= self.xp.asarray(np.array(thresholds).astype(kind))
+
+        return self.batch.shared(("predicted", self.model, thresholds), decide)
+
+    def trials(self, groups: Groups, pooled: bool) -> Trials:
+        return one_against_rest(self.scores, self.truth, self.batch.weight, groups, pooled)
+
+    def loss(self) -> Array:
+        """The mean over the classes of the binary task's loss."""
+        scores = self.scores.astype(np.float64)
+        return self.xp.where(self.truth, 1 - scores, scores).mean(axis=1)
+
+    def _truth(self) -> Array:
+        label = self.batch.config.label
+        if not (label.columns or label.indicators):
+            return self._members(self.label_field)
+        flags = self.batch.matrix(self.label_field, len(self.classes))
+        truth = flags != 0
+        self.batch.refuse_any(truth & (flags != 1), self.label_field, "is neither 0 nor 1.")
+        return truth
+
+    def _members(self, field: Field) -> Array:
+        (wanted,) = field
+        column = self.batch.column(wanted)
+        if not is_list(column):
+            self.batch.refuse(0, wanted, "is not a list of classes. For columns of 0 and 1, use `{columns: [...]}`.")
+        require_known(self.batch, wanted, self.classes)
+        ids, offsets = ids_in(self.batch, wanted, self.classes), column.lists()[1]
+        members = self.xp.zeros((self.batch.rows, len(self.classes)), np.bool_)
+        members[rows_of_items(offsets, self.xp.arange(len(ids))), ids] = True
+        cause = "holds a class twice. For a 0 or 1 for each class, set `indicators: true` in the label."
+        self.batch.refuse_any(members.sum(axis=1) != self.xp.diff(offsets), field, cause)
+        return members

@@ -1,0 +1,169 @@
+"""Ranking rows: a query, a document's relevance to it, and the score that a model ranks the document by."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from evalstream.batch.batch import Batch, Facts
+from evalstream.batch.entities import Entities
+from evalstream.batch.layout import Field, Layout
+from evalstream.batch.rows import Rows
+from evalstream.lazy import lazy
+from evalstream.sources.contract import Chunk, Column, Wanted
+from evalstream_kernels.arrays import Array, module_for, namespace, to_device
+
+
+class RankingBatch(Batch):
+    """After a join, a null relevance is an unjudged result and a null score a document that was not retrieved.
+
+    Queries with no judgement at all are left out. An unjudged result takes the weight, slices and unit of its query.
+    """
+
+    def __init__(self, chunk: Chunk, layout: Layout, known: Facts) -> None:
+        self._stand_ins: tuple[Chunk, Array] | None = None
+        if _joined(layout) and chunk.rows and (judged := _judged_rows(chunk, layout)) is not None:
+            chunk = chunk.take(module_for(chunk.device).flatnonzero(judged >= 0))
+        super().__init__(chunk, layout, known)
+
+    def column(self, wanted: Wanted) -> Column:
+        column, layout = super().column(wanted), self.layout
+        if not _joined(layout) or wanted in (*layout.scored, layout.id, layout.entity) or column.nulls() is None:
+            return column
+        if self._stand_ins is None or self._stand_ins[0] is not self.chunk:
+            self._stand_ins = self.chunk, _judged_rows(self.chunk, layout)
+        return column if self._stand_ins[1] is None else column.take(self._stand_ins[1])
+
+    def _required(self) -> Field:
+        assert self.layout.entity is not None
+        return (self.layout.entity, *(() if _joined(self.layout) else self.layout.scored))
+
+
+class Placed(NamedTuple):
+    """The relevant documents of a ranking, ordered by query and rank."""
+
+    query: Array
+    rank: Array
+    """From 1."""
+    gain: Array
+
+
+class RankingRows(Rows):
+    @property
+    def queries(self) -> Entities:
+        return self.batch.shared("queries", Entities.of, self.batch, self.batch.layout.entity)
+
+    @property
+    def gain(self) -> Array:
+        """float64[rows]: the relevance, or 0 where that is negative or not judged."""
+        return self.batch.shared("gain", self._gain)
+
+    @property
+    def ideal(self) -> Placed:
+        """All relevant documents, best first."""
+        return self.batch.shared("ideal", self._ideal)
+
+    @lazy
+    def placed(self) -> Placed:
+        """The relevant documents that the model retrieved."""
+        rows, rank = self._ranking
+        relevant = self.xp.flatnonzero(self.gain[rows])
+        rows = rows[relevant]
+        return Placed(self.queries.ids[rows], rank[relevant], self.gain[rows])
+
+    @property
+    def retrieved(self) -> Array:
+        """The query of each result."""
+        return self.queries.ids[self._ranking[0]]
+
+    def loss(self) -> Array:
+        """The discounted gain that a document loses by not being first."""
+        rank = self._ranks()
+        return self.gain * self.xp.where(rank > 0, 1 - 1 / self.xp.log2(self.xp.maximum(rank, 1) + 1.0), 1)
+
+    def results(self) -> dict[str, Array]:
+        return {"rank": self._ranks(), **super().results()}
+
+    def _ranks(self) -> Array:
+        ranks = self.xp.zeros(self.batch.rows, np.int64)
+        ranks[self._ranking[0]] = self._ranking[1]
+        return ranks
+
+    def _gain(self) -> Array:
+        rows, relevance = self._present(self.label_field[0])
+        gain = self.xp.zeros(self.batch.rows)
+        gain[rows] = self.xp.maximum(relevance, 0)
+        self.batch.refuse_any(gain == np.inf, self.label_field, "is not a finite relevance.")
+        return gain
+
+    def _ideal(self) -> Placed:
+        rows = self.xp.flatnonzero(self.gain)
+        rows = rows[_by_query_and_score(self.queries.ids[rows], self.gain[rows])]
+        query = self.queries.ids[rows]
+        return Placed(query, places(query), self.gain[rows])
+
+    @lazy
+    def _ranking(self) -> tuple[Array, Array]:
+        """The retrieved rows in ranked order, and the rank of each."""
+        rows, score = self._present(self.field[0])
+        query = self.queries.ids[rows]
+        order = _by_query_and_score(query, score)
+        rows, score, query = rows[order], score[order], query[order]
+        tied = (query[1:] == query[:-1]) & (score[1:] == score[:-1])
+        if tied.any():
+            edge = self.xp.zeros(1, np.bool_)
+            follows = self.xp.concatenate([edge, tied])
+            members = self.xp.flatnonzero(follows | self.xp.concatenate([tied, edge]))
+            order = _by_query_and_score((~follows[members]).cumsum(), self._precedence(rows[members]))
+            rows[members] = rows[members[order]]
+        return rows, places(query)
+
+    def _precedence(self, rows: Array) -> Array:
+        """Of equal scores, the id that is greater as text goes first, as in trec_eval; with no id, the earlier row."""
+        if self.batch.layout.id is None:
+            return ~self.batch.identities.array()[rows]
+        codes, ids = self.batch.column(self.batch.layout.id).take(rows).encode()
+        return to_device(np.from_dlpack(pc.rank(ids.cast(pa.string()))), self.batch.chunk.device)[codes]
+
+    def _present(self, wanted: Wanted) -> tuple[Array, Array]:
+        """Return the rows that have a value in a column of numbers, and those values."""
+        values, nulls = self.batch.numbers(wanted), self.batch.column(wanted).nulls()
+        if values.dtype.kind == "f":
+            nans = self.xp.isnan(values) if nulls is None else self.xp.isnan(values) & ~nulls
+            self.batch.refuse_any(nans, (wanted,), "is a missing value, which a ranking has no place for.")
+        return (self.xp.arange(len(values)), values) if nulls is None else (self.xp.flatnonzero(~nulls), values[~nulls])
+
+
+def places(runs: Array) -> Array:
+    """Return each element's place, from 1, in its run of equal neighbours."""
+    xp = namespace(runs)
+    new = xp.ones(len(runs), np.bool_)
+    new[1:] = runs[1:] != runs[:-1]
+    return xp.arange(1, len(runs) + 1) - xp.flatnonzero(new)[new.cumsum() - 1]
+
+
+def _by_query_and_score(query: Array, score: Array) -> Array:
+    """Return the order of ascending query and descending score. Sorting packed keys beats a lexsort by far."""
+    xp = namespace(score)
+    descending = score.astype(np.uint8 if score.dtype == np.bool_ else score.dtype, copy=False).argsort()[::-1]
+    packed = query[descending].astype(np.int64) << 32 | xp.arange(len(score))
+    packed.sort()
+    return descending[packed & 0xFFFFFFFF]
+
+
+def _joined(layout: Layout) -> bool:
+    return any(wanted.files for wanted in layout.scored)
+
+
+def _judged_rows(chunk: Chunk, layout: Layout) -> Array | None:
+    """Return for each row itself if it is judged, else a judged row of its query or -1. None if all are judged."""
+    assert layout.entity is not None
+    unjudged = chunk.columns[layout.label[0]].nulls()
+    if unjudged is None:
+        return None
+    xp, (codes, queries) = namespace(unjudged), chunk.columns[layout.entity].encode()
+    judged = xp.flatnonzero(~unjudged)
+    stand_in = xp.full(len(queries), -1, np.int64)
+    stand_in[codes[judged]] = judged
+    return xp.where(unjudged, stand_in[codes], xp.arange(chunk.rows))
