@@ -1,0 +1,152 @@
+"""What a metric sees of a state: named arrays.
+
+Each may have a leading axis of bootstrap replicates, so a metric that works on the last axis serves all rows, every
+slice and every replicate alike.
+"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evalstream.lazy import lazy
+from evalstream_kernels import curve
+from evalstream_kernels.arrays import Array, namespace, to_host
+from evalstream_kernels.curve import Areas, Points
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Sums as attributes of shape [..., entries], such as `table.tp`.
+
+    An entry is a slice. Where the sums have cells (classes, bins), it is a cell that occurs in a slice.
+    """
+
+    columns: Mapping[str, Array]
+    keys: NDArray[np.int64]
+    """slice * cells + cell, ascending."""
+    slices: int
+    cells: int = 1
+
+    def __getattr__(self, name: str) -> Array:
+        columns = self.__dict__.get("columns", {})
+        if name not in columns:
+            raise AttributeError(f"there is no sum {name!r}; there are: {', '.join(columns)}")
+        return columns[name]
+
+    @lazy
+    def slice(self) -> NDArray[np.int64]:
+        return self.keys // self.cells
+
+    @lazy
+    def cell(self) -> NDArray[np.int64]:
+        return self.keys % self.cells
+
+    def per_slice(self, values: Array) -> Array:
+        """Sum [..., entries] over each slice's cells, to [..., slices]."""
+        if self.slices == 1:
+            return values.sum(axis=-1, keepdims=True)
+        starts = np.flatnonzero(np.diff(self.slice, prepend=-1))
+        sums = np.zeros((*values.shape[:-1], self.slices), np.result_type(values, np.int64))
+        sums[..., self.slice[starts]] = np.add.reduceat(values, starts, axis=-1, dtype=sums.dtype)
+        return sums
+
+    def spread(self, values: Array) -> Array:
+        """Give each entry its slice's value: [..., slices] to [..., entries]."""
+        return values[..., self.slice]
+
+    def on(self, keys: NDArray[np.int64]) -> "Table":
+        """Return the table with exactly these entries, which include its own. New ones are zero."""
+        if len(keys) == len(self.keys):
+            return self
+        positions = np.searchsorted(keys, self.keys)
+        columns = {name: np.zeros((*old.shape[:-1], len(keys)), old.dtype) for name, old in self.columns.items()}
+        for name, new in columns.items():
+            new[..., positions] = self.columns[name]
+        return replace(self, columns=columns, keys=keys)
+
+
+@dataclass(frozen=True, eq=False)
+class CurveTable:
+    """Curves, one after another: the `negative` and `positive` mass [..., points] at each score, ascending.
+
+    There is a curve for each slice, or for each class of each slice. Points stay on their device; what is computed
+    for each curve is a NumPy array [..., curves].
+    """
+
+    negative: Array
+    positive: Array
+    offsets: Array
+    slices: int
+    exact: bool = True
+    """False where a point pools unequal scores."""
+    points: Points | None = None
+
+    @property
+    def cells(self) -> int:
+        """Curves in a slice."""
+        return (len(self.offsets) - 1) // self.slices
+
+    @lazy
+    def areas(self) -> Areas:
+        areas = curve.areas(self.negative.ravel(), self.positive.ravel(), self._flat_offsets)
+        stacked = to_host(namespace(self.offsets).stack([getattr(areas, field.name) for field in fields(areas)]))
+        return Areas(*stacked.reshape(len(stacked), *self.negative.shape[:-1], -1))
+
+    @lazy
+    def tp(self) -> Array:
+        """The positive mass at or above each point."""
+        return curve.running_sums(self.positive.ravel(), self._flat_offsets).reshape(self.positive.shape)
+
+    @lazy
+    def fp(self) -> Array:
+        """The negative mass at or above each point."""
+        return curve.running_sums(self.negative.ravel(), self._flat_offsets).reshape(self.negative.shape)
+
+    @lazy
+    def tpr(self) -> Array:
+        return self.tp / self.spread(self.areas.positives)
+
+    @lazy
+    def fpr(self) -> Array:
+        return self.fp / self.spread(self.areas.negatives)
+
+    def per_slice(self, values: Array) -> Array:
+        """Sum [..., curves] over each slice's classes, to [..., slices]."""
+        return values.reshape(*values.shape[:-1], self.slices, -1).sum(axis=-1)
+
+    def spread(self, values: Array) -> Array:
+        """Give each point its curve's value: [..., curves] to something that broadcasts to [..., points]."""
+        values = namespace(self.offsets).asarray(values)
+        return values if values.shape[-1] == 1 else values[..., self._curve]
+
+    def highest(self, values: Array, where: Array) -> Array:
+        """Return each curve's highest value [..., curves] among its points `where` true; -inf if there is none."""
+        xp, curves = namespace(values), len(self.offsets) - 1
+        values = xp.where(where, values.astype(np.float64, copy=False), -np.inf)
+        if curves == 1:
+            return to_host(values.max(axis=-1, keepdims=True))
+        leading = math.prod(values.shape[:-1])
+        top = xp.full(leading * curves, -np.inf)
+        xp.maximum.at(top, (xp.arange(leading)[:, None] * curves + self._curve).ravel(), values.ravel())
+        return to_host(top).reshape(*values.shape[:-1], curves)
+
+    def threshold(self, where: Array) -> Array:
+        """Return each curve's highest score among its points `where` true. Replicates have no scores."""
+        assert self.points is not None
+        return self.highest(curve.scores(self.points), where)
+
+    @lazy
+    def _curve(self) -> Array:
+        xp = namespace(self.offsets)
+        return xp.searchsorted(self.offsets, xp.arange(self.negative.shape[-1]), side="right") - 1
+
+    @lazy
+    def _flat_offsets(self) -> Array:
+        if self.negative.ndim == 1:
+            return self.offsets
+        xp, (replicates, points) = namespace(self.offsets), self.negative.shape
+        ends = xp.arange(replicates)[:, None] * points + self.offsets[1:]
+        return xp.concatenate([self.offsets[:1], ends.ravel()])
