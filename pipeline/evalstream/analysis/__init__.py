@@ -1,0 +1,1 @@
+"""From a merged state to values, intervals, comparisons and verdicts."""

@@ -1,0 +1,1 @@
+"""What a run hands back, and the ways to show it."""
