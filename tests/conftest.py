@@ -36,3 +36,28 @@ def device(request):
 def xp(device):
     """NumPy or CuPy."""
     return module_for(device)
+
+
+@pytest.fixture
+def evaluate(device):
+    """Evaluate `data` (columns in memory, or a path) on each device, with the other keywords as the config."""
+    import evalstream
+
+    def evaluate(task, data, partition_rows=None, **config):
+        engine = {"device": device, "partition_rows": partition_rows}
+        return evalstream.evaluate({"task": task, "engine": engine, **config}, data)
+
+    return evaluate
+
+
+@pytest.fixture
+def refusal(evaluate):
+    """The message with which `evaluate` refuses."""
+    import evalstream
+
+    def refusal(*arguments, **config):
+        with pytest.raises(evalstream.EvalError) as caught:
+            evaluate(*arguments, **config)
+        return str(caught.value)
+
+    return refusal

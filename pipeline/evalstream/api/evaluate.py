@@ -1,0 +1,60 @@
+"""One run over all the data."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from evalstream.config.inputs import Files
+from evalstream.config.load import ConfigLike, load
+from evalstream.engine.run import Progress, Silent, run
+from evalstream.errors import EvalError
+from evalstream.plan import Plan
+from evalstream.results.files import write_files
+from evalstream.results.result import Result
+from evalstream.sources import open_source
+from evalstream.sources.contract import Source
+
+
+def evaluate(
+    config: ConfigLike,
+    data: object = None,
+    *,
+    overrides: Mapping[str, object] | None = None,
+    out: str | os.PathLike[str] | None = None,
+    rows: bool = False,
+    progress: Progress | None = None,
+) -> Result:
+    """Evaluate what a config asks for.
+
+    config: the path of a YAML file, or the same keys as a dict.
+    data: stands in for the config's `data`: a path, or a Dask-cuDF, cuDF, Dask, pandas or Polars frame, an Arrow
+        table or a dict of arrays.
+    overrides: values that replace the config's, by dotted key, such as `{"engine.device": "cpu"}`.
+    out: a folder for the result's files. With `rows`, each row's own results go there too.
+
+    Raises EvalError for a bad config or bad input.
+    """
+    plan, source = prepare(config, data, overrides)
+    if rows and (out is None or plan.config.id is None):
+        raise EvalError("Each row's results are written with its id to the output folder: give `--out`, and set `id`.")
+    folder = None if out is None else Path(out).absolute()
+    row_folder = folder / "rows" if folder and rows else None
+    if folder:
+        (row_folder or folder).mkdir(parents=True, exist_ok=True)
+    result = run(plan, source, progress or Silent(), row_folder)
+    if folder:
+        write_files(result.content, folder)
+    return result
+
+
+def prepare(config: ConfigLike, data: object, overrides: Mapping[str, object] | None) -> tuple[Plan, Source]:
+    """Check a config, and its columns against the data's schema. No rows are read."""
+    loaded = load(config, overrides)
+    plan, files = Plan.of(loaded.config, loaded.folder), loaded.config.data
+    if isinstance(data, str | os.PathLike | list | tuple):
+        paths = Files.parse(data, "data").path
+        located = tuple(path if "://" in path else str(Path(path).expanduser().absolute()) for path in paths)
+        data = Files(path=located, format=files.format if files else None)
+    if data is None and files is None:
+        raise EvalError("config: there is no `data`. Name the files there, or pass them with `--data` or `data=`.")
+    return plan, open_source(files if data is None else data, plan.request)

@@ -1,0 +1,1 @@
+"""The Dask graph, and the devices and clusters that it runs on."""
