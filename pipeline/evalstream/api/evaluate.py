@@ -43,7 +43,7 @@ def evaluate(
         (row_folder or folder).mkdir(parents=True, exist_ok=True)
     result = run(plan, source, progress or Silent(), row_folder)
     if folder:
-        write_files(result.content, folder)
+        write_files(result, folder)
     return result
 
 

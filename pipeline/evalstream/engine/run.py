@@ -73,7 +73,7 @@ def run(plan: Plan, source: Source, progress: Progress, row_folder: Path | None 
             f"No rows of {source.name} are left to evaluate, after `where`, weights of 0 and `missing`.{dropped}"
         )
     facts = {"engine": where, "seconds": time.perf_counter() - began, "data": source.name, "files": source.files}
-    return Result({**result.content, "run": facts})
+    return result.with_run(**facts)
 
 
 def _explained(job: Job, source: Source, progress: Progress, client: "Client | None") -> tuple[Result, str]:

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from evalstream.analysis.gates import Verdict, judge, overall
@@ -53,6 +53,11 @@ class Result:
             "samples": samples,
             "notes": notes,
         })  # fmt: skip
+
+    def with_run(self, *, engine: str, seconds: float, data: str, files: int, **more: Any) -> "Result":
+        """Return the result with the key `run`: where it ran, for how long, and on what. `more` is plain JSON."""
+        facts = {"engine": engine, "seconds": seconds, "data": data, "files": files, **more}
+        return replace(self, content={**self.content, "run": facts})
 
     @property
     def verdict(self) -> Verdict | None:
