@@ -22,10 +22,10 @@ from evalstream.metrics.registry import Metric, Options, find
 from evalstream.sources.contract import Chunk, Request, Wanted
 from evalstream.states.base import Summary
 from evalstream.states.binary import Outcomes
-from evalstream.states.census import Census
+from evalstream.states.census import Census, FirstUnits
 from evalstream.states.entities import GroupAreas
 from evalstream.states.multiclass import DrawnHits
-from evalstream.states.partial import Partial, Sliced, StateKey
+from evalstream.states.partial import Partial, Sliced, StateKey, pooled_sums
 from evalstream.states.sample import Sampler
 from evalstream_kernels.arrays import BadValueError
 
@@ -71,9 +71,9 @@ class Plan:
     """All rows, then each entry of `slices`, then the window's steps if there is a window."""
     states: tuple[StateKey, ...]
     census: StateKey | None
-    """With intervals: the state that counts each bucket's rows."""
-    class_census: StateKey | None
-    """With binary intervals: the state that counts each bucket's rows of either class."""
+    """With intervals: the state that counts each bucket's rows, for the binary task by their outcome."""
+    roster: StateKey | None
+    """With intervals, where rows can share a unit: the state that counts the units of small slices."""
     samplers: tuple[Sampler, ...]
 
     @classmethod
@@ -84,7 +84,8 @@ class Plan:
         layout = Layout.of(config, _unit(config, entity), entity, scores_needed)
         entries = _entries(config)
         summaries = [chosen.summary for chosen in metrics]
-        census = class_census = None
+        census: StateKey | None = None
+        roster: StateKey | None = None
         first = next(iter(config.models))
         if config.confidence:
             summaries += [chosen.summary.for_intervals() for chosen in metrics]
@@ -92,11 +93,13 @@ class Plan:
             census = (first, Census())
             if config.task == "binary":
                 counts = (s for s in summaries if isinstance(s, Outcomes) and not (s.weighted and config.weight))
-                class_census = (first, next(counts, Outcomes(float("inf"), weighted=False)))
+                census = (first, next(counts, Outcomes(float("inf"), weighted=False)))
+            if layout.unit or layout.id or layout.aggregated:
+                roster = (first, FirstUnits())
         states = [
             (model, summary) for summary in sorted(summaries, key=lambda s: -s.priority) for model in config.models
         ]
-        states += [key for key in (census, class_census) if key]
+        states += [key for key in (census, roster) if key]
 
         optional = (layout.id, layout.entity, *layout.scored, layout.weight, layout.unit)
         wanted = [*(column for column in optional if column), *(by.wanted for entry in entries for by in entry)]
@@ -115,7 +118,7 @@ class Plan:
             identified=config.id is None and (by_row or bool(samplers) or config.task == "ranking"),
         )
         return cls(
-            config, layout, request, metrics, entries, tuple(dict.fromkeys(states)), census, class_census, samplers
+            config, layout, request, metrics, entries, tuple(dict.fromkeys(states)), census, roster, samplers
         )
 
     @property
@@ -145,13 +148,17 @@ class Plan:
         """Return the partial state of one batch, or raise the EvalError for its first bad value."""
         if not batch.rows:
             return Partial(dropped=batch.dropped)
-        entries = []
-        for entry in self.entries:
-            slicing = Slicing.of(batch, entry)
-            states = {(model, summary): _filled(summary, models[model], slicing) for model, summary in self.states}
-            entries.append(Sliced(entry, slicing.keys, slicing.counts, states))
+        parts = [self._sliced(batch, models, entry, {}) for entry in self.entries[1:]]
+        # Adding up slices saves passes over the rows. An entity's score is no sum over slices.
+        pooled = pooled_sums(parts) if parts and self.config.confidence and not self.layout.entity else {}
+        entries = [self._sliced(batch, models, (), pooled), *parts]
         samples = {sampler.name: sampler.accumulate(batch, models) for sampler in self.samplers}
         return Partial(batch.rows, batch.dropped, batch.facts, tuple(entries), samples)
+
+    def _sliced(self, batch: Batch, models: Mapping[str, Rows], entry: Entry, known: Mapping[StateKey, Any]) -> Sliced:
+        slicing = Slicing.of(batch, entry)
+        states = {key: known.get(key) or _filled(key[1], models[key[0]], slicing) for key in self.states}
+        return Sliced(entry, slicing.keys, slicing.counts, states)
 
 
 def _filled(summary: Summary, rows: Rows, slicing: Slicing) -> object:

@@ -11,6 +11,9 @@ from evalstream.plan import Chosen
 
 Floats: TypeAlias = NDArray[np.float64]
 
+ROUNDING = 1e-12
+"""Numbers this close, relative, are equal: sums in another order differ, and 0.803 - 0.8 is not quite 0.003."""
+
 
 @dataclass(frozen=True, eq=False)
 class Spread:
@@ -57,6 +60,7 @@ class Estimates:
         listed = None if self.listed is None or other.listed is None else self.listed | other.listed
         bounds = [side.bound for side in (self, other) if side.bound is not None]
         bound = np.sum(bounds, axis=0) if bounds else None
-        return Estimates(
-            self.chosen, self.model, other.model, self.slice, self.cell, self.value - other.value, listed, bound
-        )
+        value = self.value - other.value
+        if value.dtype.kind == "f":
+            value[abs(value) <= ROUNDING * abs(self.value)] = 0
+        return Estimates(self.chosen, self.model, other.model, self.slice, self.cell, value, listed, bound)

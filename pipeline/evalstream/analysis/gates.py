@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
-from evalstream.analysis.estimates import Estimates
+from evalstream.analysis.estimates import ROUNDING, Estimates
 from evalstream.analysis.records import Record, records
 from evalstream.analysis.sections import Section
 from evalstream.config.decisions import Gate
@@ -14,9 +15,6 @@ from evalstream.plan import Plan
 
 Verdict: TypeAlias = Literal["pass", "fail", "inconclusive"]
 WORST_FIRST: tuple[Verdict, ...] = ("fail", "inconclusive", "pass")
-
-_ROUNDING = 1e-12
-"""A difference of 0.803 - 0.8 meets a bound of 0.003 from either side."""
 
 
 class Judged(NamedTuple):
@@ -34,14 +32,8 @@ def judge(plan: Plan, sections: Sequence[Section]) -> Judged:
             gates, skipped = _judge(plan, gate, model, sections)
             if not gates:
                 blank = dict.fromkeys(("class", "window", "value", "count", "low", "high"))
-                gates = [
-                    {
-                        "slice": {},
-                        **blank,
-                        "note": f"nothing has {max(gate.min_rows, 1):,} rows or more",
-                        "verdict": "inconclusive",
-                    }
-                ]
+                note = f"nothing has {max(gate.min_rows, 1):,} rows or more"
+                gates = [{"slice": {}, **blank, "note": note, "verdict": "inconclusive"}]
             judged.gates.extend(head | record for record in gates)
             judged.skipped.extend(head | record for record in skipped)
     return judged
@@ -71,15 +63,15 @@ def _judge(plan: Plan, gate: Gate, model: str, sections: Sequence[Section]) -> J
     return judged
 
 
-def _verdicts(plan: Plan, gate: Gate, one: Estimates, tests: int) -> np.ndarray[tuple[int, ...], np.dtype[np.str_]]:
+def _verdicts(plan: Plan, gate: Gate, one: Estimates, tests: int) -> NDArray[np.str_]:
     low = high = widest_low = widest_high = one.value
     if one.spread is not None and plan.config.confidence is not None:
         from evalstream.analysis.intervals import corrected  # SciPy is slow to import
 
         low, high = one.spread.low, one.spread.high
         widest_low, widest_high = corrected(one, plan.config.confidence.level, tests)
-    floor = -math.inf if gate.at_least is None else gate.at_least - abs(gate.at_least) * _ROUNDING
-    ceiling = math.inf if gate.at_most is None else gate.at_most + abs(gate.at_most) * _ROUNDING
+    floor = -math.inf if gate.at_least is None else gate.at_least - abs(gate.at_least) * ROUNDING
+    ceiling = math.inf if gate.at_most is None else gate.at_most + abs(gate.at_most) * ROUNDING
     passes, fails = (low >= floor) & (high <= ceiling), (widest_high < floor) | (widest_low > ceiling)
     return np.where(passes, "pass", np.where(fails, "fail", "inconclusive"))
 

@@ -17,9 +17,6 @@ from evalstream.states.tables import CurveTable
 from evalstream_kernels import hashing
 from evalstream_kernels.arrays import device_of
 
-MAX_CELLS = 20_000
-"""A metric with more values than this for one slice gets no intervals."""
-
 _BLOCK = {"cpu": 2**21, "gpu": 2**26}
 """How many entries times replicates are in memory at once."""
 
@@ -32,7 +29,7 @@ class Draws:
     """One set of draws for all models, metrics and slices, so that differences are paired."""
 
     census: Sums
-    """The rows in each bucket of all the data."""
+    """The rows in each bucket of all the data, over one or more fields."""
     replicates: int
     seed: int
     _counts: dict[int, Floats] = field(default_factory=dict)
@@ -41,51 +38,64 @@ class Draws:
         """Return [replicates, 2^bits], scaled so that each replicate has the data's number of rows."""
         if bits not in self._counts:
             census = self.census.with_bits(bits)
-            drawn, rows = (
-                _multinomial(len(census.keys), self.replicates, self.seed),
-                census.values[:, 0].astype(np.float64),
-            )
-            counts = drawn * (rows.sum() / (drawn @ rows))[:, None]
+            drawn = _multinomial(len(census.keys), self.replicates, self.seed)
+            rows = census.values.sum(axis=1, dtype=np.float64)
+            counts = drawn * (rows.sum() / (rows @ drawn))
             if len(rows) < 1 << bits:
-                counts, occupied = np.zeros((self.replicates, 1 << bits)), counts
-                counts[:, census.keys] = occupied
-            self._counts[bits] = counts
+                counts, occupied = np.zeros((1 << bits, self.replicates)), counts
+                counts[census.keys] = occupied
+            self._counts[bits] = counts.T
         return self._counts[bits]
 
 
-class Block(NamedTuple):
-    """The replicates of some neighbouring slices."""
+class Replicated(NamedTuple):
+    """Some of one estimate's values, resampled."""
 
-    values: dict[Estimates, tuple[slice, Floats]]
-    """Which of each estimate's values these are, and [replicates, values]."""
-    slices: slice
-    pooled_pairs: dict[str, Floats]
-    """For curves, by model: the share of each slice's positive-negative pairs that share a score level."""
+    rows: NDArray[np.intp]
+    """Which values these are."""
+    replicates: Floats
+    """[values, replicates]."""
+    pooled: Floats | None = None
+    """For curves: the values when scores are pooled into levels, as they are in the replicates."""
+    tied: Floats | None = None
+    """For curves: the share of the slice's positive-negative pairs that share a level."""
 
 
-def blocks(finishing: Finishing, estimates: Sequence[Estimates], draws: Draws) -> Iterator[Block]:
-    """Resample estimates that have one summary, a few slices at a time."""
-    summary = estimates[0].chosen.summary.for_intervals()
+class _Place(NamedTuple):
+    """Some of an estimate's values, and their slices among those that are resampled."""
+
+    rows: NDArray[np.intp]
+    slice: NDArray[np.int64]
+
+    def within(self, first: int, last: int) -> "_Place":
+        span = slice(*np.searchsorted(self.slice, [first, last]))
+        return _Place(self.rows[span], self.slice[span] - first)
+
+
+def blocks(
+    finishing: Finishing, estimates: Sequence[Estimates], draws: Draws, wanted: NDArray[np.bool_]
+) -> Iterator[dict[Estimates, Replicated]]:
+    """Resample the `wanted` slices of estimates that have one summary, a few slices at a time."""
+    summary, slices = estimates[0].chosen.summary.for_intervals(), int(wanted.sum())
+    position = np.where(wanted, wanted.cumsum() - 1, -1)
     states: dict[str, Bucketed] = {one.model: finishing.states[one.model, summary] for one in estimates}
+    if slices < len(wanted):
+        states = {model: state.regroup(position, slices) for model, state in states.items()}
+    places = {one: _Place(rows := np.flatnonzero(wanted[one.slice]), position[one.slice[rows]]) for one in estimates}
     some = next(iter(states.values()))
-    counts, slices = draws.counts(some.shape.bits), some.shape.slices
+    counts = draws.counts(some.shape.bits)
     budget = _BLOCK[device_of(some.cells.keys) if isinstance(some, Sketch) else "cpu"]
-    outputs = [np.bincount(one.slice, minlength=slices) for one in estimates]
+    outputs = [np.bincount(place.slice, minlength=slices) for place in places.values()]
     ends = np.cumsum(np.max([*outputs, *(state.sizes() for state in states.values())], axis=0))
     first = 0
     while first < slices:
         start = ends[first - 1] if first else 0
         last = max(first + 1, int(np.searchsorted(ends, start + budget // len(counts), side="right")))
         step = max(1, budget // int(ends[last - 1] - start))
-        block = Block({}, slice(first, last), {})
+        pieces, block = [counts[i : i + step] for i in range(0, len(counts), step)], {}
         for model, state in states.items():
-            resampler = state.resampler(first, last)
-            own = [one for one in estimates if one.model == model]
-            block.values.update(
-                _replicated(resampler, own, first, last, [counts[i : i + step] for i in range(0, len(counts), step)])
-            )
-            if isinstance(resampler.whole, CurveTable):
-                block.pooled_pairs[model] = tied_share(resampler.whole)
+            own = {one: place.within(first, last) for one, place in places.items() if one.model == model}
+            block.update(_replicated(state.resampler(first, last), own, pieces))
         yield block
         first = last
 
@@ -97,26 +107,26 @@ def tied_share(table: CurveTable) -> Floats:
 
 
 def _replicated(
-    resampler: Resampler, estimates: Sequence[Estimates], first: int, last: int, pieces: Sequence[Floats]
-) -> dict[Estimates, tuple[slice, Floats]]:
-    spans = {one: slice(*np.searchsorted(one.slice, [first, last])) for one in estimates}
-
+    resampler: Resampler, places: dict[Estimates, _Place], pieces: Sequence[Floats]
+) -> Iterator[tuple[Estimates, Replicated]]:
     def values(one: Estimates, table: View) -> Floats:
-        keys = (one.slice[spans[one]] - first) * table.cells + one.cell[spans[one]]
-        replicates: Floats = finished(one.chosen.metric.finish, covering(table, one.chosen, keys), one.chosen)
-        return replicates
+        keys = places[one].slice * table.cells + one.cell[places[one].rows]
+        found: Floats = finished(one.chosen.metric.finish, covering(table, one.chosen, keys), one.chosen)
+        return found.T
 
-    found = [[values(one, table) for one in estimates] for table in map(resampler.replicate, pieces)]
-    return {
-        one: (spans[one], np.concatenate(parts)) for one, parts in zip(estimates, zip(*found, strict=True), strict=True)
-    }
+    found = [{one: values(one, table) for one in places} for table in map(resampler.replicate, pieces)]
+    for one, place in places.items():
+        parts = [piece[one] for piece in found]
+        replicated = Replicated(place.rows, np.hstack(parts) if len(parts) > 1 else parts[0])
+        if isinstance(whole := resampler.whole, CurveTable):
+            replicated = replicated._replace(pooled=values(one, whole), tied=tied_share(whole)[place.slice])
+        yield one, replicated
 
 
 @lru_cache(maxsize=4)
-def _multinomial(buckets: int, replicates: int, seed: int) -> NDArray[np.float64]:
-    """Return [replicates, buckets]: how often each bucket comes up in as many draws as there are buckets."""
-    uniforms = hashing.uniforms(hashing.Identities(replicates * buckets, "cpu"), seed, _DRAW).reshape(
-        replicates, buckets
-    )
-    picks = (uniforms * buckets).astype(np.int64) + np.arange(replicates)[:, None] * buckets
-    return np.bincount(picks.ravel(), minlength=picks.size).reshape(picks.shape).astype(np.float64)
+def _multinomial(buckets: int, replicates: int, seed: int) -> Floats:
+    """Return [buckets, replicates]: how often each bucket comes up in as many draws as there are buckets."""
+    uniforms = hashing.uniforms(hashing.Identities(replicates * buckets, "cpu"), seed, _DRAW)
+    picks = (uniforms * buckets).astype(np.int64).reshape(replicates, buckets)
+    picks += np.arange(replicates)[:, None] * buckets
+    return np.bincount(picks.ravel(), minlength=picks.size).reshape(picks.shape).T.astype(np.float64)

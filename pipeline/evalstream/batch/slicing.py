@@ -103,7 +103,10 @@ def _encode(batch: Batch, by: By) -> tuple[Array, pa.Array]:
         return column.encode()
     values, xp = batch.numbers(by.wanted), batch.xp
     # As with a threshold, a float32 0.7 lies on the edge 0.7.
-    edges = np.array(by.edges, values.dtype if values.dtype.kind == "f" else None)
+    with np.errstate(over="ignore"):
+        edges = np.array(by.edges, values.dtype if values.dtype.kind == "f" else None)
+    if values.dtype.kind == "u":
+        edges = edges.clip(0)  # the GPU would compare a negative edge as unsigned
     codes = xp.searchsorted(xp.asarray(edges), values, side="right").astype(np.int32)
     absent = either(column.nulls(), xp.isnan(values) if values.dtype.kind == "f" else None)
     if absent is not None:
@@ -132,5 +135,7 @@ def _cross(
 
 
 def _plain(value: Any) -> Any:
-    """NaN joins the null slice."""
-    return None if isinstance(value, float) and math.isnan(value) else value
+    """NaN joins the null slice, and -0.0 that of 0.0."""
+    if not isinstance(value, float):
+        return value
+    return None if math.isnan(value) else value + 0.0

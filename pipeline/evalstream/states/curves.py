@@ -10,11 +10,12 @@ from evalstream.batch.multiclass import MulticlassRows
 from evalstream.batch.multilabel import MultilabelRows
 from evalstream.batch.rows import Trials
 from evalstream.batch.slicing import Slicing
+from evalstream.batch.values import comparable
 from evalstream.errors import EvalError
 from evalstream.states.base import Summary
 from evalstream.states.curve import MAX_POINTS, Curve
 from evalstream.states.shape import Shape
-from evalstream.states.sketch import Sketch
+from evalstream.states.sketch import Levels, Sketch
 from evalstream.states.sums import is_dense
 from evalstream_kernels import curve, sums
 from evalstream_kernels.arrays import ONE_GROUP, BadValueError, Groups
@@ -76,7 +77,7 @@ class ScoreCurve(Summary):
         if self.bins is None:
             return trials
         score = trials.score.astype(np.result_type(trials.score.dtype, np.float32), copy=False)
-        if not (score.min() >= 0 and score.max() <= 1):
+        if not (comparable(score).min() >= 0 and score.max() <= 1):
             raise BadValueError
         return trials._replace(score=(score * score.dtype.type(self.bins)).astype(np.int32))
 
@@ -86,7 +87,10 @@ class ScoreSketch(ScoreCurve):
     def accumulate(self, rows: Scored, slicing: Slicing) -> Sketch:
         shape = Sketch.shape_for(len(slicing.keys), self._classes(rows))
         trials = self._binned(self._trials(rows, slicing.bucketed(shape.bits), shape))
+        return Sketch.of(shape, trials, rows.batch.shared(("levels", self, rows.model), self._levels, rows, trials))
+
+    def _levels(self, rows: Scored, trials: Trials) -> Levels:
         overall = self._overall(rows)
         if overall.shift:
             overall = replace(self, max_points=len(trials.score))._overall(rows)
-        return Sketch.of(shape, trials, rows.xp.asarray(curve.scores(overall)))
+        return Levels.of(overall, trials.score)

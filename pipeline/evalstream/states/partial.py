@@ -13,6 +13,8 @@ from evalstream.batch.slicing import Entry, Key, require_few, slice_order
 from evalstream.errors import EvalError
 from evalstream.states.base import Summary
 from evalstream.states.sample import Sample
+from evalstream.states.shape import MOST_BITS
+from evalstream.states.sums import Sums
 from evalstream_kernels.arrays import Device
 
 StateKey: TypeAlias = tuple[str, Summary]
@@ -114,6 +116,16 @@ class Fold:
     def total(self) -> Partial:
         parts = [part for level in reversed(self._levels) for part in level]
         return self._start.merge(parts)
+
+
+def pooled_sums(entries: Sequence[Sliced]) -> dict[StateKey, Sums]:
+    """Return the bucketed sums of all rows, from the entry with the fewest slices, if that has kept all buckets."""
+    fewest = min(entries, key=lambda entry: len(entry.keys))
+    return {
+        key: state.regroup(np.zeros(len(fewest.keys), np.int64), 1)
+        for key, state in fewest.states.items()
+        if isinstance(state, Sums) and state.shape.bits == MOST_BITS
+    }
 
 
 def agreed(parts: Sequence[Facts]) -> Facts:

@@ -95,7 +95,7 @@ class Sampler:
             keys += models[self.baseline].loss()
             keys = batch.xp.where(keys < 0, keys, np.inf)
         rows = _candidates(keys, self.spec.size)
-        identities = batch.identities.array()[rows]
+        identities = _identities(batch).array()[rows]
         order = _smallest(keys[rows], identities, self.spec.size)
         return to_host(rows[order]), to_host(keys[rows[order]]), to_host(identities[order]), np.ones(len(order))
 
@@ -107,9 +107,11 @@ class Sampler:
             if (nulls := batch.column(self.weight).nulls()) is not None:
                 bad |= nulls
             batch.refuse_any(bad, (self.weight,), "cannot be a weight to draw with, which is finite and at least 0.")
+        everyone = _identities(batch)
         with np.errstate(divide="ignore", over="ignore"):
-            rows = _candidates(self._exponentials(batch.identities, 0) / weights, self.spec.size)
-        identities, weights = to_host(batch.identities.array()[rows]), to_host(weights[rows])
+            # A weight of -0.0 would otherwise come first.
+            rows = _candidates(self._exponentials(everyone, 0) / abs(weights), self.spec.size)
+        identities, weights = to_host(everyone.array()[rows]), to_host(weights[rows])
         keys = self._exponentials(Identities(len(rows), "cpu", values=identities), 0) / weights
         order = _smallest(keys, identities, self.spec.size)
         return to_host(rows)[order], keys[order], identities[order], weights[order]
@@ -129,6 +131,15 @@ class Sampler:
             if self.spec.worse:
                 columns["baseline_alignment"] = TextRows(chosen, self.baseline).alignments()
         return [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]
+
+
+def _identities(batch: Batch) -> Identities:
+    """A document's id comes again in other queries, so there it takes both to name a row."""
+    layout = batch.layout
+    if batch.config.query is None or layout.id is None or layout.entity is None:
+        return batch.identities
+    query = hashing.hash_numbers(batch.hashed(layout.entity).array())
+    return replace(batch.identities, values=query + batch.identities.array())
 
 
 def _candidates(keys: Array, size: int) -> Array:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-_MOST_BITS, _FEWEST_BITS = 10, 6
+MOST_BITS, _FEWEST_BITS = 10, 6
 
 
 class Shape(NamedTuple):
@@ -34,4 +34,4 @@ def bucket_bits(parts: int, budget_bits: int) -> int:
 
     More rows never mean fewer parts, and buckets nest, so any partitioning ends with the same buckets.
     """
-    return min(_MOST_BITS, max(_FEWEST_BITS, budget_bits - (parts - 1).bit_length()))
+    return min(MOST_BITS, max(_FEWEST_BITS, budget_bits - (parts - 1).bit_length()))

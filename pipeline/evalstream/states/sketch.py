@@ -2,24 +2,48 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from evalstream.batch.rows import Trials
+from evalstream.batch.values import as_float64, comparable
 from evalstream.states.base import Resampler
 from evalstream.states.curve import merge_points
 from evalstream.states.shape import Shape, bucket_bits
 from evalstream.states.tables import CurveTable
 from evalstream_kernels import curve
-from evalstream_kernels.arrays import ONE_GROUP, Array, BinaryLabels, Device, namespace, to_host
+from evalstream_kernels.arrays import Array, Device, device_of, namespace, to_host
 from evalstream_kernels.curve import Points
 
 _BUCKET_BUDGET_BITS = 14
 _CELL_BUDGET_BITS = 23
 _MOST_LEVELS, _FEWEST_LEVELS = 2048, 256
 _NO_LIMIT = 2**62
+_KEY_OF_ZERO = np.uint64(2**63)
+_KEY_OF_ONE = _KEY_OF_ZERO + (np.float64(0.5).view(np.uint64) >> np.uint64(1))
+
+
+class Levels(NamedTuple):
+    """The finest levels of one model's scores in one batch, which the sketches of all entries start from."""
+
+    points: Points
+    of_trials: Array
+    """int16: each trial's index into `points`."""
+
+    @classmethod
+    def of(cls, exact: Points, score: Array) -> "Levels":
+        """`exact` is the one curve of all of `score`. Its points are in order already, so nothing is sorted."""
+        xp, exact = namespace(score), exact.to(device_of(score))
+        distinct = curve.scores(exact)
+        keys = _level_keys(distinct)
+        # Unequal scores can share a key, and only coarsening joins those.
+        points = curve.coarsen(curve.merge([replace(exact, keys=keys, dtype=keys.dtype)], _MOST_LEVELS), 1)
+        lowest = distinct[xp.searchsorted(keys, points.keys[1:])]
+        if score.dtype == np.float32 and (abs(to_host(lowest)) < np.finfo(np.float32).tiny).any():
+            lowest, score = comparable(lowest), comparable(score)
+        return cls(points, xp.searchsorted(lowest, score, side="right").astype(np.int16))
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,16 +59,14 @@ class Sketch:
         return Shape(slices, bucket_bits(slices * classes, _BUCKET_BUDGET_BITS), classes)
 
     @classmethod
-    def of(cls, shape: Shape, trials: Trials, scores: Array) -> Self:
-        """`scores` are the trials' distinct scores, ascending."""
-        xp, keys = namespace(scores), _level_keys(scores)
-        levels = curve.build(keys, BinaryLabels(xp.zeros(len(keys), np.bool_)), None, ONE_GROUP, _level_budget(shape))
-        lowest = scores[xp.searchsorted(keys, curve.scores(levels)[1:])]
-        level = xp.searchsorted(lowest, trials.score, side="right").astype(np.int32)
+    def of(cls, shape: Shape, trials: Trials, finest: Levels) -> Self:
+        levels, level = curve.merge([finest.points], _level_budget(shape)), finest.of_trials
+        if levels.shift > finest.points.shift:
+            coarser = namespace(level).searchsorted(levels.keys, finest.points.keys, side="right") - 1
+            level = coarser.astype(level.dtype).take(level)
         cells = curve.build(level, *trials[1:], _NO_LIMIT)
-        return cls(
-            shape, levels, replace(cells, keys=levels.keys[curve.scores(cells)], dtype=levels.dtype, shift=levels.shift)
-        )
+        keys = levels.keys.take(curve.scores(cells))
+        return cls(shape, levels, replace(cells, keys=keys, dtype=levels.dtype, shift=levels.shift))
 
     def merge(self, others: Sequence[Self]) -> Self:
         parts = (self, *others)
@@ -64,28 +86,35 @@ class Sketch:
         return np.minimum(found, len(self.levels.keys) * self.shape.classes)
 
     def resampler(self, first: int, last: int) -> Resampler:
-        xp, (slices, bits, classes), levels = namespace(self.cells.keys), self.shape, len(self.levels.keys)
-        span = self.shape.groups // slices
+        """Lay the masses out as [buckets, points], for only the buckets and the levels of each curve that occur."""
+        xp, (_, bits, classes), levels = namespace(self.cells.keys), self.shape, len(self.levels.keys)
+        span = classes << bits
         offsets = self.cells.offsets[first * span : last * span + 1]
-        rows = slice(int(offsets[0]), int(offsets[-1]))
-        group = xp.searchsorted(offsets, xp.arange(rows.start, rows.stop), side="right") - 1
-        point = (group // span * classes + group % classes) * levels + xp.searchsorted(
-            self.levels.keys, self.cells.keys[rows]
-        )
-        occurs = xp.zeros((last - first) * classes * levels, np.bool_)
-        occurs[point] = True
-        before = xp.concatenate([xp.zeros(1, np.int64), occurs.cumsum()])
-        masses = xp.zeros((2, 1 << bits, int(before[-1])))
+        on_host = to_host(offsets)
+        cells, sizes = slice(int(on_host[0]), int(on_host[-1])), np.diff(on_host)
+        in_slice, bucket, in_class = np.unravel_index(np.flatnonzero(sizes), (last - first, 1 << bits, classes))
+        buckets, bucket = np.unique(bucket, return_inverse=True)
+        ends = xp.asarray(on_host[1:][sizes > 0])
+        group = xp.searchsorted(ends, xp.arange(cells.start, cells.stop), side="right")
+        point = xp.asarray((in_slice * classes + in_class) * levels)[group]
+        point += xp.searchsorted(self.levels.keys, self.cells.keys[cells])
+        occurs = xp.zeros((last - first) * classes * levels + 1, np.bool_)
+        occurs[1:][point] = True
+        before = occurs.cumsum()
+        starts, points = before[::levels].copy(), int(before[-1])
+        place = xp.asarray(bucket * points)[group] + before[point]
+        masses = xp.zeros((2, len(buckets), points))
         for side, mass in zip(masses, (self.cells.negative, self.cells.positive), strict=True):
-            side[group % span // classes, before[point]] = mass[rows]
-        starts = before[::levels].copy()
+            side.reshape(-1)[place] = mass[cells].astype(np.float64, copy=False)
 
         def table(negative: Array, positive: Array) -> CurveTable:
             return CurveTable(negative, positive, starts, last - first, exact=False)
 
-        return Resampler(
-            table(*masses.sum(axis=1)), lambda counts: table(*(xp.asarray(counts) @ side for side in masses))
-        )
+        def replicate(counts: NDArray[np.float64]) -> CurveTable:
+            drawn = xp.asarray(counts if len(buckets) == 1 << bits else counts[:, buckets])
+            return table(*(drawn @ side for side in masses))
+
+        return Resampler(table(*masses.sum(axis=1)), replicate)
 
     @classmethod
     def _fitted(cls, shape: Shape, levels: Sequence[Points], cells: Sequence[Points]) -> Self:
@@ -99,10 +128,20 @@ def _level_budget(shape: Shape) -> int:
 
 
 def _level_keys(scores: Array) -> Array:
-    """Return int64 keys in the scores' order whose high bits resolve as finely near 1 as a float's do near 0."""
-    xp, scores = namespace(scores), scores.astype(np.float64)
-    upper = scores > 0.5
-    distance = xp.where(upper, 1 - scores, scores)
-    magnitude = abs(distance).view(np.int64) >> 2
-    keys = xp.where(distance < 0, -magnitude, magnitude)
-    return xp.where(upper, (int(np.float64(0.5).view(np.int64)) >> 1) - keys, keys)
+    """Return uint64 keys of ascending scores, whose high bits resolve as finely near 1 as a float's do near 0.
+
+    A key is the bits of the distance from 0 or 1, whichever is nearer, added to or taken from that number's own key.
+    """
+    xp, values = namespace(scores), as_float64(scores)
+    zero, half, one = xp.searchsorted(values, xp.asarray(np.array([0, 0.5, 1]))).tolist()
+    keys = xp.abs(values).view(np.uint64)
+    keys[half:] = xp.abs(values[half:] - 1).view(np.uint64)
+    keys >>= np.uint64(2)
+    for part, origin, step in (
+        (keys[:zero], _KEY_OF_ZERO, xp.subtract),
+        (keys[zero:half], _KEY_OF_ZERO, xp.add),
+        (keys[half:one], _KEY_OF_ONE, xp.subtract),
+        (keys[one:], _KEY_OF_ONE, xp.add),
+    ):
+        step(origin, part, out=part)
+    return keys

@@ -17,8 +17,8 @@ from evalstream.states.tables import Table
 from evalstream_kernels import sums
 from evalstream_kernels.arrays import Array, Device, Groups, namespace, to_host
 
-BUCKET_BUDGET_BITS = 22
-"""Up to 4,096 slices have 1,024 buckets each."""
+BUCKET_BUDGET_BITS = 18
+"""Up to 256 slices have 1,024 buckets each."""
 
 _DENSE_CELLS = 2**20
 _SPARSE_SHARE = 0.05
@@ -114,7 +114,9 @@ class Sums:
     def table(self) -> Table:
         """Return each slice's sums over all its buckets."""
         whole = self.with_bits(0)
-        return self._table(whole.keys, whole._linear(whole, np.arange(len(whole.keys))).T, self.shape.slices)
+        columns = whole._linear(whole, np.arange(len(whole.keys))).T
+        columns.flags.writeable = False  # other metrics share them
+        return self._table(whole.keys, columns, self.shape.slices)
 
     def sizes(self) -> NDArray[np.int64]:
         found = np.bincount(self.keys // (self.cells << self.shape.bits), minlength=self.shape.slices)
@@ -128,7 +130,9 @@ class Sums:
         )
         whole = part.with_bits(0)
         group, cell = np.divmod(part.keys, self.cells)
-        entry = np.searchsorted(whole.keys, (group >> bits) * self.cells + cell)
+        entry = (group >> bits) * self.cells + cell
+        if len(whole.keys) < (last - first) * self.cells:
+            entry = np.searchsorted(whole.keys, entry)
         times = _by_bucket(part._linear(whole, entry), group & ((1 << bits) - 1), 1 << bits, entry, len(whole.keys))
         return Resampler(whole.table(), lambda counts: self._table(whole.keys, times(counts), last - first))
 
@@ -137,6 +141,15 @@ class Sums:
         return table.on(np.arange(slices)) if self.cells == 1 else table
 
     def _moved(self, target: Shape, slice_map: NDArray[Any]) -> Self:
+        in_place = np.array_equal(slice_map, np.arange(target.slices))
+        in_one = target.slices == 1 and not slice_map.any()
+        if (in_place or in_one) and len(self.keys) == self.shape.groups * self.cells and self._adds_plainly():
+            # A full table pools along its axes, with no work on keys.
+            table = self.values.reshape(self.shape.slices // target.slices, -1)
+            table = table.sum(axis=0) if len(table) > 1 else table
+            table = table.reshape(target.groups, -1, self.cells * len(self.fields))
+            values = np.einsum("ijk->ik", table).reshape(-1, len(self.fields))
+            return replace(self, shape=target, keys=np.arange(len(values)), values=values)
         group, cell = np.divmod(self.keys, self.cells)
         group = self.shape.moved_to(target, slice_map)[group]
         kept = slice(None) if group.min(initial=0) >= 0 else group >= 0
@@ -209,9 +222,12 @@ def _by_bucket(
 ) -> Callable[[NDArray[np.float64]], Any]:
     """Return the function from counts[replicates, buckets] to sums[fields, replicates, entries]."""
     if len(values) >= _SPARSE_SHARE * buckets * entries:
-        dense = np.zeros((values.shape[1], buckets, entries))
-        dense[:, bucket, entry] = values.T
-        return lambda counts: counts @ dense
+        fields, in_order = values.shape[1], entry * buckets + bucket
+        dense = np.zeros((fields, entries * buckets))
+        for row, column in zip(dense, values.T, strict=True):
+            row[in_order] = column
+        # One product for all fields, with each entry's replicates adjacent, as their percentiles want them.
+        return lambda counts: (dense.reshape(-1, buckets) @ counts.T).reshape(fields, entries, len(counts)).swapaxes(1, 2)
     from scipy.sparse import csr_array
 
     sparse = [csr_array((column, (entry, bucket)), (entries, buckets), np.float64) for column in values.T]
