@@ -39,7 +39,7 @@ def main() -> None:
     try:
         app(prog_name="evalstream")
     except (EvalError, RunError, OSError, MemoryError) as error:
-        from evalstream.results.terminal import printable
+        from evalstream.results.wording import printable
 
         print("Error:", *map(printable, (str(error) or type(error).__name__).splitlines()), file=sys.stderr)
         sys.exit(2 if isinstance(error, EvalError) else 1)

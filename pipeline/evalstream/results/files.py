@@ -6,9 +6,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from evalstream.results.digest import Digest
 from evalstream.results.result import Result
+from evalstream.results.summary import as_markdown
 
-NAMES = ("results.json", "results.parquet", "summary.md", "report.html")
+NAMES = _JSON, _PARQUET, _SUMMARY, _REPORT = ("results.json", "results.parquet", "summary.md", "report.html")
 
 
 def as_json(content: Mapping[str, Any]) -> str:
@@ -16,7 +18,14 @@ def as_json(content: Mapping[str, Any]) -> str:
 
 
 def write_files(result: Result, folder: Path) -> None:
-    _replace(folder / "results.json", as_json(result.content).encode())
+    from evalstream.results.report import as_html  # Jinja2 is slow to import
+    from evalstream.results.table import as_parquet
+
+    digest = Digest(result.content)
+    _replace(folder / _JSON, as_json(result.content).encode())
+    _replace(folder / _PARQUET, as_parquet(result.content["metrics"]))
+    _replace(folder / _SUMMARY, as_markdown(digest).encode())
+    _replace(folder / _REPORT, as_html(result, digest).encode())
 
 
 def _replace(path: Path, data: bytes) -> None:
