@@ -1,6 +1,6 @@
 """One metric of two arrays."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -9,19 +9,20 @@ import numpy as np
 import pyarrow as pa
 
 from evalstream.analysis.values import Finishing
-from evalstream.batch.values import is_list, is_text
+from evalstream.batch.values import is_list, is_number, is_text
 from evalstream.config.spec import ONLY_MODEL, Config, Task
 from evalstream.errors import EvalError
 from evalstream.metrics.registry import tasks_with
 from evalstream.plan import Plan
 from evalstream.sources import chunk_of, column_of, open_source
 from evalstream.sources.contract import Column
+from evalstream_kernels.arrays import to_host
 
 _CONFIG_KEYS = ("positive", "classes", "normalize", "missing", "seed", "negative_sampling_rate")
 _MULTICLASS_OPTIONS = {"average", "classes", "k", "over", "ranked", "zero_division"}
 
 _OF_PREDICTED_CLASSES = {"accuracy", "precision", "recall", "f1", "mcc", "tp", "fp", "tn", "fn"}
-
+_HEAD = 256
 _THREADED_BYTES = 2**22
 """Host arrays from this size on go through the engine, and so use every core."""
 
@@ -53,7 +54,7 @@ def score(
     }
     task = task or _task(metric, columns, options)
     indicators = task == "multilabel" and len(getattr(label, "shape", ())) == 2
-    plan = _plan(task, metric, tuple(columns), indicators, _frozen(options))
+    plan = _plan(task, metric, tuple(columns), indicators, **{key: _frozen(value) for key, value in options.items()})
     threaded = max(_size(column) for column in columns.values()) >= _THREADED_BYTES
     if threaded and all(column.device == "cpu" for column in columns.values()):
         from evalstream.engine.run import Silent, run
@@ -98,19 +99,14 @@ def _size(column: Column) -> int:
     return len(column) * (256 if is_text(column) else 4 * (column.width() or 64) if is_list(column) else 4)
 
 
-def _frozen(options: Mapping[str, Any]) -> tuple[tuple[str, Any, type], ...]:
-    """Make options hashable. The type keeps `positive=True` and `positive=1` apart."""
-    plain = {key: value.tolist() if hasattr(value, "tolist") else value for key, value in options.items()}
-    return tuple(
-        (key, tuple(value) if isinstance(value, list | range) else value, type(value)) for key, value in plain.items()
-    )
+def _frozen(value: Any) -> Any:
+    """Make an option hashable, so that plans can be cached."""
+    value = value.tolist() if hasattr(value, "tolist") else value
+    return tuple(value) if isinstance(value, list | range) else value if isinstance(value, Hashable) else repr(value)
 
 
-@lru_cache(maxsize=64)
-def _plan(
-    task: Task, metric: str, names: tuple[str, ...], indicators: bool, frozen: tuple[tuple[str, Any, type], ...]
-) -> Plan:
-    options = {key: value for key, value, _ in frozen}
+@lru_cache(maxsize=64, typed=True)
+def _plan(task: Task, metric: str, names: tuple[str, ...], indicators: bool, /, **options: Any) -> Plan:
     config = {
         "task": task,
         "label": {"column": "label", "indicators": indicators},
@@ -140,13 +136,17 @@ def _task(metric: str, columns: Mapping[str, Column], options: Mapping[str, Any]
         return (
             "binary" if prediction.width() in (1, 2) and metric != "accuracy" and _two_valued(label) else "multiclass"
         )
-    if pa.types.is_floating(prediction.type) or metric not in _OF_PREDICTED_CLASSES:
+    if metric not in _OF_PREDICTED_CLASSES:
         return "binary"
-    return "binary" if _two_valued(label) and _two_valued(prediction) else "multiclass"
+    if not _two_valued(label.slice(0, min(len(label), _HEAD))):
+        return "multiclass"
+    scores = pa.types.is_floating(prediction.type)
+    return "binary" if scores or (_two_valued(label) and _two_valued(prediction)) else "multiclass"
 
 
 def _two_valued(column: Column) -> bool:
-    if is_text(column) or not len(column):
+    """Whether the values could be 0/1, -1/+1 or true/false."""
+    if not is_number(column) or not len(column):
         return False
-    values = column.numbers()
-    return bool(values.max() <= 1 and values.min() >= -1)
+    values = column.numbers() if len(column) > _HEAD else to_host(column.numbers())
+    return not (values.max() > 1 or values.min() < -1)

@@ -1,7 +1,7 @@
 """The whole config."""
 
 from collections.abc import Mapping, Sized
-from typing import Annotated, Any, Literal, Self, TypeAlias
+from typing import Annotated, Any, Literal, Self, TypeAlias, get_args
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -11,6 +11,7 @@ from evalstream.config.inputs import Condition, ExtraColumn, Files, Label, Predi
 from evalstream.errors import suggest
 
 Task: TypeAlias = Literal["binary", "multiclass", "multilabel", "regression", "text", "ranking"]
+TASKS: tuple[Task, ...] = get_args(Task)
 Missing: TypeAlias = Literal["error", "drop", "empty"]
 Normalization: TypeAlias = Literal["nfc", "lowercase", "punctuation"]
 
