@@ -15,11 +15,17 @@ from evalstream_kernels.arrays import to_host
 
 
 def write_rows(plan: Plan, batch: Batch, models: Mapping[str, Rows], path: Path) -> None:
-    """Write the id, and each model's results. With several models, a column's name begins with its model's."""
+    """Write the id, or with none the file and row number, then each model's results.
+
+    With several models, a result's name begins with its model's.
+    """
     import pyarrow.parquet as pq
 
     keys = [wanted for wanted in (plan.layout.entity, plan.layout.id) if wanted]
     columns = {batch.chunk.name(wanted): batch.column(wanted).to_arrow() for wanted in keys}
+    if plan.layout.id is None:
+        files, file, row = batch.chunk.numbering()
+        columns |= {"file": pa.DictionaryArray.from_arrays(file, files), "row": pa.array(row)}
     for model, rows in models.items():
         results = {name: column_of(to_host(values)).to_arrow() for name, values in rows.results().items()}
         if isinstance(rows, MulticlassRows):

@@ -6,7 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Protocol, Self, TypeAlias
 
+import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from evalstream.config.inputs import Condition, ExtraColumn, Files
 from evalstream.config.spec import Missing
@@ -144,6 +146,9 @@ class Chunk(Protocol):
     def place(self, row: int, wanted: Wanted) -> str:
         """Return where a user finds this row of this column, such as "logs/a.parquet, row 17"."""
 
+    def numbering(self) -> tuple[list[str], NDArray[np.int32], NDArray[np.int64]]:
+        """Return the names of the data's files, each row's index into them, and its number there, from 1."""
+
     def identities(self) -> Identities:
         """Return each row's identity by file and row number, or by position: the same for any partitioning."""
 
@@ -152,6 +157,36 @@ class Chunk(Protocol):
 
     def copy(self) -> Self:
         """Return a chunk that shares no memory with the caller's arrays."""
+
+
+class Input(NamedTuple):
+    """One file that a run reads, as it was when it was listed."""
+
+    role: Literal["data", "joined", "lookup", "memory"]
+    """A lookup only describes the data's rows. Rows in memory count as one input, with a random digest."""
+    path: str
+    """Absolute and free of links, or a URL."""
+    name: str
+    """Its path below the data's root, which its rows' identities follow."""
+    keys: str = ""
+    """What its folders' names say of its rows, as in `day=3`."""
+    size: int = 0
+    stamp: str = ""
+    """Changes whenever the file does."""
+    digest: str = ""
+    """Of its first and last bytes, to know a copy by."""
+
+
+END = 2**53
+"""Beyond any file's last row."""
+
+
+class Span(NamedTuple):
+    """Rows [start, stop) of the file at this position in `Source.inputs()`."""
+
+    file: int
+    start: int = 0
+    stop: int = END
 
 
 class Part(Protocol):
@@ -165,7 +200,14 @@ class Part(Protocol):
     def needs(self) -> Sequence[Hashable]:
         """The keys in `Feed.graph` whose results `read` takes."""
 
+    @property
+    def spans(self) -> Sequence[Span]:
+        """The rows that it reads. Empty unless the source is `divisible` and the part reads for itself."""
+
     def read(self, *inputs: Any) -> Iterator[Chunk]: ...
+
+    def read_smaller(self, most: int, *inputs: Any) -> Iterator[Chunk]:
+        """Yield the same rows in the same order, holding only about `most` at a time if it can."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -197,6 +239,24 @@ class Source(Protocol):
     @property
     def device(self) -> Device | None:
         """Where the data already is; None for files."""
+
+    @property
+    def delivers(self) -> int | None:
+        """The rows of all its chunks together, if no filter, join or text file leaves that open."""
+
+    @property
+    def divisible(self) -> bool:
+        """Whether any rows of its files can be scored without the rest: not so in a join, or by entity."""
+
+    @property
+    def schema(self) -> str:
+        """The files' formats, and the types that their columns are read in."""
+
+    def inputs(self) -> list[Input]:
+        """Return its files, the data's first. This reads a little of each."""
+
+    def without(self, done: Sequence[Span]) -> "Source":
+        """Return the source less these rows, which are all of them unless it is `divisible`."""
 
     def feed(self, device: Device, partition_rows: int | None, readers: int) -> Feed:
         """Plan parts for `readers` threads. No chunk has more than `partition_rows` rows, entities and joins aside."""

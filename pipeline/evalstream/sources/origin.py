@@ -4,8 +4,9 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from evalstream_kernels.arrays import Array, Device, module_for, namespace, to_device
+from evalstream_kernels.arrays import Array, Device, module_for, namespace, to_device, to_host
 from evalstream_kernels.hashing import Identities
 
 _ROWS_OF_A_UNIT = 2**40
@@ -105,6 +106,12 @@ class Origin(NamedTuple):
         if (absent := self.absent()) is not None:
             addresses[absent] = -1
         return addresses
+
+    def numbering(self, device: Device) -> tuple[list[str], NDArray[np.int32], NDArray[np.int64]]:
+        """Return the units' names and, on the host, each row's index into them and its number in its unit, from 1."""
+        names = dict(sorted((run.unit.number, run.unit.name) for run in self.runs))
+        unit, row = np.divmod(to_host(self.addresses(device)), _ROWS_OF_A_UNIT)
+        return list(names.values()), np.searchsorted(list(names), unit).astype(np.int32), row + 1
 
     def _starts(self, first_of: Callable[[Unit], int]) -> list[int]:
         """Return what to add to a position in each run to number the rows of each unit from `first_of(unit)`."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Self, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
 from evalstream.sources.columns.combine import concatenate_columns, take_or_null
 from evalstream.sources.contract import Chunk, Column, Wanted
@@ -38,6 +39,9 @@ class Rows:
     def place(self, row: int, wanted: Wanted) -> str:
         origins = [self.origins[self.tables.get(wanted, 0)], *self.origins]
         return next(place for origin in origins if (place := origin.place(row)))
+
+    def numbering(self) -> tuple[list[str], NDArray[np.int32], NDArray[np.int64]]:
+        return self.origins[0].numbering(self.device)
 
     def identities(self) -> Identities:
         identities, absent = self.origins[0].identities(self.rows, self.device), self.origins[0].absent()
@@ -107,6 +111,25 @@ class Rows:
     def _each(self, rows: int, column: Callable[[Column], Column], origin: Callable[[Origin], Origin]) -> Self:
         columns = {wanted: column(values) for wanted, values in self.columns.items()}
         return replace(self, rows=rows, columns=columns, origins=[origin(each) for each in self.origins])
+
+
+def halves(chunk: Chunk, together: Wanted | None) -> Sequence[Chunk]:
+    """Divide a chunk in two, with equal values of `together` on one side. Return nothing if that cannot be done."""
+    rows = cast(Rows, chunk)
+    if rows.rows < 2:
+        return []
+    if together is None:
+        first, second = rows.slice(0, rows.rows // 2), rows.slice(rows.rows // 2, rows.rows)
+    else:
+        codes, _ = rows.columns[together].encode()
+        lower = codes <= (int(codes.min()) + int(codes.max())) // 2
+        first, second = rows.keep(lower), rows.keep(~lower)
+    return [first, replace(second, dropped={})] if second.rows else []
+
+
+def rows_after(chunk: Chunk, count: int) -> Chunk:
+    """Return a chunk without its first rows."""
+    return replace(cast(Rows, chunk).slice(count, chunk.rows), dropped={})
 
 
 def concatenate(chunks: Sequence[Chunk]) -> Rows:
