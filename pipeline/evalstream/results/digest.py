@@ -20,6 +20,8 @@ class Digest:
         self.models: list[str] = content["models"]
         self.baseline: str = content["baseline"]
         self.challengers = [model for model in self.models if model != self.baseline]
+        self.newest = (self.challengers or self.models)[-1]
+        """The model whose weak spots are shown."""
         self._records: defaultdict[tuple[Axis, str], list[Record]] = defaultdict(list)
         self._places: dict[tuple[Axis, str], list[Place]] = {}
         for table in ("metrics", "comparisons"):

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from evalstream.analysis.gates import WORST_FIRST, overall
-from evalstream.results.digest import Digest, Tone
+from evalstream.results.digest import Digest, Tone, any_record
 from evalstream.results.wording import counted, listing, number, shortened, slice_name
 
 VERDICT_TONES: dict[str, Tone] = {"pass": "good", "fail": "bad", "inconclusive": "unsure"}
-_MOST = 12
+_OUTCOMES = {"pass": "passed", "fail": "failed", "inconclusive": "inconclusive"}
+_MOST_MODELS = 12
 
 
 class Finding(NamedTuple):
@@ -22,9 +23,8 @@ def headline(digest: Digest) -> Finding:
     gates = digest.content["gates"]
     if verdict := overall(gates):
         counts = Counter(gate["verdict"] for gate in gates)
-        tally = ", ".join(f"{counts[name]:,} {name}" for name in WORST_FIRST if counts[name])
-        word = {"pass": "passed", "fail": "failed", "inconclusive": "are inconclusive"}[verdict]
-        return Finding(f"Gates {word}: {tally}", VERDICT_TONES[verdict])
+        tally = ", ".join(f"{counts[name]:,} {_OUTCOMES[name]}" for name in WORST_FIRST if counts[name])
+        return Finding(f"Gates: {tally}", VERDICT_TONES[verdict])
     for metric in digest.metrics("all")[:1]:
         (place,) = digest.places("all", metric)
         values = {model: place[model, False]["value"] for model in digest.models}
@@ -41,7 +41,7 @@ def headline(digest: Digest) -> Finding:
 
 def findings(digest: Digest) -> list[Finding]:
     """Return how each model stands against the baseline, and where it got worse."""
-    found = [line for model in digest.challengers[:_MOST] if (line := _standing(digest, model))]
+    found = [line for model in digest.challengers[:_MOST_MODELS] if (line := _standing(digest, model))]
     if worse := list(dict.fromkeys(slice_name(row["slice"]) for row in digest.content["worse_slices"])):
         found.append(Finding(f"{counted(len(worse), 'slice')} got significantly worse: {listing(worse, 3)}.", "bad"))
     return found
@@ -56,6 +56,10 @@ def remarks(digest: Digest) -> Iterator[str]:
             if row["note"]:
                 noted.setdefault(row["note"], {})[metric] = None
     yield from (f"{listing(list(metrics))}: {note}." for note, metrics in noted.items())
+    for metric in digest.metrics("slice")[:1]:
+        notes = Counter(any_record(place)["note"] for place in digest.places("slice", metric))
+        del notes[None]
+        yield from (f"{metric} in {counted(count, 'slice')}: {note}." for note, count in notes.most_common(2))
     yield from content["notes"]
     yield from (f"Dropped {counted(count, 'row')}: {why}." for why, count in content["dropped_because"].items())
     if skipped := list(dict.fromkeys(slice_name(row["slice"]) for row in content["skipped"])):

@@ -8,7 +8,7 @@ from evalstream.analysis.gates import WORST_FIRST
 from evalstream.analysis.records import Record
 from evalstream.results.digest import Axis, Digest, Place, Tone, any_record
 from evalstream.results.findings import VERDICT_TONES
-from evalstream.results.wording import metric_name, number, p_value, slice_name, value_name
+from evalstream.results.wording import metric_name, number, numbers, p_value, slice_name, value_name
 
 BRIEF = 10
 """The most slices, classes, windows or gates in a table of the terminal or the summary."""
@@ -46,20 +46,13 @@ def brief(digest: Digest, most: int = BRIEF) -> list[Sheet]:
 
 
 def gates(digest: Digest, most: int) -> Sheet:
-    every = digest.content["gates"]
-    shown = heapq.nsmallest(most, every, key=lambda gate: WORST_FIRST.index(gate["verdict"]))
-    rows = [
-        [
-            Cell(gate["verdict"], tone=VERDICT_TONES[gate["verdict"]]),
-            Cell(metric_name(gate)),
-            Cell(gate["model"] if gate["versus"] is None else f"{gate['model']} - {gate['versus']}"),
-            Cell(slice_name(gate["slice"]), gate["note"] or ""),
-            Cell(_bounds(gate["at_least"], gate["at_most"])),
-            _estimate(gate, "" if gate["versus"] is None else "+"),
-        ]
-        for gate in shown
-    ]
-    return Sheet("Gates", ["verdict", "metric", "model", "slice", "needs", "value"], rows, 5, len(every) - len(rows))
+    """The worst verdicts come first. The slices and classes where one gate passes for one model share a row."""
+    groups: dict[object, list[Record]] = {}
+    for i, gate in enumerate(digest.content["gates"]):
+        groups.setdefault((gate["gate"], gate["model"]) if gate["verdict"] == "pass" else i, []).append(gate)
+    shown = heapq.nsmallest(most, groups.values(), key=lambda group: WORST_FIRST.index(group[0]["verdict"]))
+    header = ["verdict", "metric", "model", "slice", "needs", "value"]
+    return Sheet("Gates", header, [_gate(group) for group in shown], 5, len(groups) - len(shown))
 
 
 def overall(digest: Digest, most: int) -> Sheet:
@@ -73,8 +66,12 @@ def overall(digest: Digest, most: int) -> Sheet:
     for metric, place in places:
         rows.append([Cell(metric), Cell(digest.baseline), _estimate(place[digest.baseline, False]), Cell(), Cell()])
         for model in digest.challengers:
-            change = place[model, True]
-            cells = _estimate(place[model, False]), _difference(digest, change), _p(change["p_value"])
+            change = place.get((model, True))  # a result of no rows has no comparisons
+            cells = (
+                _estimate(place[model, False]),
+                _difference(digest, change),
+                _p(change["p_value"] if change else None),
+            )
             rows.append([Cell(), Cell(model), *cells])
     shown = [row[: len(header)] for row in rows[:most]]
     return Sheet(f"Metrics against {digest.baseline}", header, shown, 2, len(rows) - len(shown))
@@ -85,25 +82,25 @@ def worse(digest: Digest, most: int) -> Sheet:
     rows = [
         [
             *map(Cell, (slice_name(row["slice"]), metric_name(row), row["model"])),
-            _count(row),
             _difference(digest, row),
             _p(row["p_corrected"]),
+            _count(row),
         ]
         for row in every[:most]
     ]
-    header = ["slice", "metric", "model", "rows", "difference", "corrected p"]
+    header = ["slice", "metric", "model", "difference", "corrected p", "rows"]
     return Sheet(f"Slices significantly worse than {digest.baseline}", header, rows, 3, len(every) - len(rows))
 
 
 def breakdown(digest: Digest, axis: Axis, metric: str, most: int, differences: bool = False) -> Sheet:
-    """One metric for each slice, window or class. Of too many, show the latest windows, and else the weakest."""
+    """One metric for each slice, window or class. Of many, show the latest windows, and else the weakest."""
     every = places = digest.places(axis, metric)
     title = f"{metric} by {axis}"
     if len(every) > most and axis == "window":
         places, title = every[-most:], f"{title}, the latest"
-    elif len(every) > most:
+    elif len(every) > min(most, BRIEF) and axis != "window":
         places = heapq.nsmallest(most, every, key=lambda place: _strength(digest, place))
-        title = f"{title}, the {'weakest' if digest.direction(metric) else 'highest'}"
+        title = f"{title}, the {'weakest' if digest.direction(metric) else 'highest'} first"
     compared = digest.challengers if differences else []
     rows = [
         [
@@ -122,7 +119,7 @@ def breakdown(digest: Digest, axis: Axis, metric: str, most: int, differences: b
 
 
 def confusions(digest: Digest, metric: str, most: int) -> Sheet:
-    """The pairs of unequal classes that the last model mixes up most."""
+    """The pairs of unequal classes that the newest model mixes up most."""
     wrong = [
         place for place in digest.places("pair", metric) if (row := any_record(place))["class"] != row["predicted"]
     ]
@@ -131,15 +128,33 @@ def confusions(digest: Digest, metric: str, most: int) -> Sheet:
             *(Cell(value_name(any_record(place)[key])) for key in ("class", "predicted")),
             *(_estimate(place.get((model, False))) for model in digest.models),
         ]
-        for place in heapq.nsmallest(most, wrong, key=lambda place: _strength(digest, place))
+        for place in heapq.nlargest(most, wrong, key=lambda place: place[digest.newest, False]["value"] or 0)
     ]
     header = ["label", "predicted", *(digest.models if digest.challengers else ["rows"])]
     return Sheet("Most frequent confusions", header, rows, 2, len(wrong) - len(rows))
 
 
+def _gate(group: Sequence[Record]) -> list[Cell]:
+    gate = min(group, key=_margin) if len(group) > 1 else group[0]
+    return [
+        Cell(gate["verdict"], tone=VERDICT_TONES[gate["verdict"]]),
+        Cell(metric_name(gate)),
+        Cell(gate["model"] if gate["versus"] is None else f"{gate['model']} - {gate['versus']}"),
+        Cell(slice_name(gate["slice"]), f"the closest of {len(group):,}" if len(group) > 1 else gate["note"] or ""),
+        Cell(_bounds(gate["at_least"], gate["at_most"])),
+        _estimate(gate, "" if gate["versus"] is None else "+"),
+    ]
+
+
+def _margin(gate: Record) -> float:
+    """By how much a gate passed."""
+    ends = [gate[key] for key in ("value", "low", "high") if gate[key] is not None]
+    return float(min(abs(end - gate[key]) for end in ends for key in ("at_least", "at_most") if gate[key] is not None))
+
+
 def _strength(digest: Digest, place: Place) -> tuple[int, float, int]:
-    """Rank by the last challenger, at the hopeful end of its interval: a tiny slice is then not the weakest by luck."""
-    row = place.get(((digest.challengers or digest.models)[-1], False))
+    """Rank by the newest model, at the hopeful end of its interval: a tiny slice is then not the weakest by luck."""
+    row = place.get((digest.newest, False))
     if row is None or row["value"] is None:
         return 2, 0, 0
     direction = digest.direction(row["metric"]) or -1
@@ -150,14 +165,15 @@ def _strength(digest: Digest, place: Place) -> tuple[int, float, int]:
 def _estimate(row: Record | None, sign: str = "") -> Cell:
     if row is None:
         return Cell()
-    details = []
-    if row["low"] is not None:
-        details.append(f"[{number(row['low'], sign)}, {number(row['high'], sign)}]")
+    text, details = number(row["value"], sign), []
+    if row["value"] is not None and row["low"] is not None:
+        text, low, high = numbers([row["value"], row["low"], row["high"]], sign)
+        details.append(f"[{low}, {high}]")
     if row.get("error_bound"):
         details.append(f"+-{row['error_bound']:.1e}")
     if row.get("threshold") is not None:
         details.append(f"at {row['threshold']:.6g}")
-    return Cell(number(row["value"], sign), " ".join(details), value=row["value"], note=row["note"] or "")
+    return Cell(text, " ".join(details), value=row["value"], note=row["note"] or "")
 
 
 def _difference(digest: Digest, row: Record | None) -> Cell:

@@ -15,7 +15,7 @@ _MARKS = {"": "", "good": "🟢 ", "bad": "🔴 ", "unsure": "🟡 "}
 _INERT = re.compile(
     r"""(?: [^\W_] | [ ,=%+()';\[-]
       | (?<=[^\W_])_(?=[^\W_])  # inside a word it is no emphasis
-      | \.(?![^\W\d]) | :(?=\ ) | \](?![(\[:]) | <(?=[=\d]) | >(?==)  # no address, emoji, link or tag
+      | \.(?![^\W\d]) | [:&](?=\ ) | \](?![(\[:]) | <(?=[=\d]) | >(?==)  # no address, emoji, entity, link or tag
     )*""",
     re.VERBOSE,
 )

@@ -15,13 +15,17 @@ def shortened(text: str, most: int = 120) -> str:
 
 
 def number(value: float | None, sign: str = "") -> str:
-    if value is None:
-        return "undefined"
-    size = abs(value)
+    return "undefined" if value is None else numbers([value], sign)[0]
+
+
+def numbers(values: Sequence[float], sign: str = "") -> list[str]:
+    """Write a value and the ends of its interval alike: whole if the value is a count, else as the largest needs."""
+    size = max(map(abs, values))
     if size >= 1e15 or 0 < size < 0.0001:
-        return f"{value:{sign}.2e}"
-    digits = 0 if isinstance(value, int) or size >= 10_000 else 2 if size >= 100 else 6 if 0 < size < 0.001 else 4
-    return f"{value:{sign},.{digits}f}"
+        return [f"{value:{sign}.2e}" for value in values]
+    whole = isinstance(values[0], int) or size >= 10_000
+    digits = 0 if whole else 2 if size >= 100 else 6 if 0 < size < 0.001 else 4
+    return [f"{value:{sign},.{digits}f}" for value in values]
 
 
 def counted(count: int, noun: str) -> str:
@@ -41,7 +45,7 @@ def value_name(value: Any) -> str:
 
 
 def slice_name(values: Mapping[str, Any]) -> str:
-    return ", ".join(f"{column}={value_name(value)}" for column, value in values.items()) or "all rows"
+    return " & ".join(f"{column}={value_name(value)}" for column, value in values.items()) or "all rows"
 
 
 def metric_name(row: Mapping[str, Any]) -> str:

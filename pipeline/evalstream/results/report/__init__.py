@@ -29,15 +29,12 @@ _HEADINGS: dict[Axis, str] = {"class": "Classes", "window": "Windows", "slice": 
 
 
 def as_html(result: Result, digest: Digest) -> str:
-    from evalstream.results.report import plots  # Matplotlib is slow to import
-
     style, script = (files(__name__).joinpath(name).read_text("utf-8") for name in ("page.css", "page.js"))
     fixed = _opening(digest) | {
         "style": Markup(style),
         "script": Markup(script),
         "script_hash": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        "curves": plots.curves(result),
-        "trends": plots.trends(digest),
+        **_plots(result, digest),
         "config": _config_text(result.content["run"]["config"]) if "run" in result.content else "",
         "definitions": _definitions(result),
     }
@@ -63,6 +60,14 @@ def _opening(digest: Digest) -> dict[str, Any]:
         "remarks": list(findings.remarks(digest)),
         "scope": findings.scope(digest),
     }
+
+
+def _plots(result: Result, digest: Digest) -> dict[str, Any]:
+    if not (result.curves or digest.metrics("window")):
+        return {"curves": [], "trends": []}
+    from evalstream.results.report import plots  # Matplotlib takes longer to import than the rest to write
+
+    return {"curves": plots.curves(result), "trends": plots.trends(digest)}
 
 
 def _tables(digest: Digest, cells: int) -> dict[str, Any]:

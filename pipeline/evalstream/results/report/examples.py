@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 from evalstream.analysis.records import Record
 from evalstream.results.digest import Digest
 from evalstream.results.sheets import Cell, Sheet
-from evalstream.results.wording import listing, value_name
+from evalstream.results.wording import value_name
 
 MOST_ROWS = 200
 _MOST_COLUMNS = 24
+_MOST_ITEMS = 12
 _MOST_WORDS = 400
 _CELLS_OF_A_TEXT = 40
 _ALIGNMENTS = ("baseline_alignment", "alignment")
@@ -44,10 +45,8 @@ def galleries(digest: Digest, cells: int) -> list[Gallery]:
 
 
 def _gallery(digest: Digest, name: str, rows: Sequence[Record], cells: int) -> Gallery:
-    is_text, model, kind = (
-        digest.content["task"] == "text",
-        *(digest.content["sampled"][name][key] for key in ("model", "kind")),
-    )
+    is_text, sampled = digest.content["task"] == "text", digest.content["sampled"][name]
+    model = sampled["model"]
     columns = [column for column in rows[0] if not (is_text and column in _ALIGNMENTS)]
     if len(columns) > _MOST_COLUMNS:
         columns = [*columns[: _MOST_COLUMNS - 4], *columns[-4:]]  # slices, weights and the loss come after the scores
@@ -57,9 +56,11 @@ def _gallery(digest: Digest, name: str, rows: Sequence[Record], cells: int) -> G
     )
     about = {
         "random": "Rows drawn at random.",
-        "worst": f"The rows where {model} has the largest loss.",
+        "worst": f"The rows where {model} has the largest loss."
+        if digest.challengers
+        else "The rows with the largest loss.",
         "worse": f"The rows where {model} loses most to {digest.baseline}.",
-    }[kind]
+    }[sampled["kind"]]
     if not is_text:
         return Gallery(name, about, sheet, [])
     brief = [c for c in columns if not any(isinstance(row[c], list) or " " in str(row[c]) for row in shown)]
@@ -87,7 +88,9 @@ def _runs(alignment: Sequence[Sequence[Any]] | None) -> list[Run] | None:
 
 def _cell(value: Any) -> Cell:
     if isinstance(value, list):
-        return Cell(listing([_cell(item).text for item in value[:12]] + value[12:], 12))
+        more = f" and {len(value) - _MOST_ITEMS:,} more" if len(value) > _MOST_ITEMS else ""
+        texts = (f"{item:.3f}" if isinstance(item, float) else value_name(item) for item in value[:_MOST_ITEMS])
+        return Cell(", ".join(texts) + more)
     if isinstance(value, float):
         return Cell(f"{value:.5g}", value=value)
     return Cell(value_name(value), value=value if type(value) is int else None)

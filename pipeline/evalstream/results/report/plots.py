@@ -101,8 +101,10 @@ def _curve(kind: Kind, lines: Mapping[str, Columns], colours: Mapping[str, str])
                 steps = np.r_[0, points[x]], np.r_[points[y][0], points[y]]
                 axes.plot(*steps, color=colours[name], drawstyle="steps-pre")
             else:
-                marker = "o" if kind == "calibration" else ""
-                axes.plot(points[x], points[y], color=colours[name], marker=marker, markersize=3.5)
+                axes.plot(points[x], points[y], color=colours[name])
+            if kind == "calibration":  # a bin of few rows is noisy, and its dot is small
+                sizes = 3 + 100 * np.sqrt(points["weight"] / points["weight"].sum())
+                axes.scatter(points[x], points[y], sizes, color=colours[name], linewidths=0)
         limits = -0.015 * top, 1.015 * top
         axes.set(xlim=limits, ylim=limits, xlabel=x_label, ylabel=y_label)
         return _image(axes)
