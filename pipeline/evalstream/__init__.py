@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from evalstream.api.arrays import edit_distance, multinomial
     from evalstream.api.evaluate import evaluate
     from evalstream.api.evaluator import Evaluator
+    from evalstream.api.merge import merge
     from evalstream.api.score import score
     from evalstream.metrics.registry import metric
     from evalstream.results.result import Result
@@ -20,6 +21,7 @@ __all__ = [
     "RunError",
     "edit_distance",
     "evaluate",
+    "merge",
     "metric",
     "multinomial",
     "score",
@@ -32,6 +34,7 @@ _HOMES = {
     "Result": "results.result",
     "edit_distance": "api.arrays",
     "evaluate": "api.evaluate",
+    "merge": "api.merge",
     "metric": "metrics.registry",
     "multinomial": "api.arrays",
     "score": "api.score",

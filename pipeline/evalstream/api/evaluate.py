@@ -9,10 +9,11 @@ from evalstream.config.load import ConfigLike, load
 from evalstream.engine.run import Progress, Silent, run
 from evalstream.errors import EvalError
 from evalstream.plan import Plan
-from evalstream.results.files import write_files
 from evalstream.results.result import Result
 from evalstream.sources import open_source
 from evalstream.sources.contract import Source
+from evalstream.store.folder import claimed
+from evalstream.store.resume import Resume
 
 
 def evaluate(
@@ -30,21 +31,18 @@ def evaluate(
     data: stands in for the config's `data`: a path, or a Dask-cuDF, cuDF, Dask, pandas or Polars frame, an Arrow
         table or a dict of arrays.
     overrides: values that replace the config's, by dotted key, such as `{"engine.device": "cpu"}`.
-    out: a folder for the result's files. With `rows`, each row's own results go there too.
+    out: a folder for the result's files and its state. Work that it already holds is not done again. With `rows`,
+        each row's own results go there too.
 
     Raises EvalError for a bad config or bad input.
     """
     plan, source = prepare(config, data, overrides)
-    if rows and (out is None or plan.config.id is None):
-        raise EvalError("Each row's results are written with its id to the output folder: give `--out`, and set `id`.")
-    folder = None if out is None else Path(out).absolute()
-    row_folder = folder / "rows" if folder and rows else None
-    if folder:
-        (row_folder or folder).mkdir(parents=True, exist_ok=True)
-    result = run(plan, source, progress or Silent(), row_folder)
-    if folder:
-        write_files(result, folder)
-    return result
+    if rows and out is None:
+        raise EvalError("Each row's results are written to the output folder: give `--out`.")
+    if out is None:
+        return run(plan, source, progress or Silent())
+    with claimed(Path(out), rows) as folder:
+        return run(plan, source, progress or Silent(), Resume.of(folder, plan, source, rows))
 
 
 def prepare(config: ConfigLike, data: object, overrides: Mapping[str, object] | None) -> tuple[Plan, Source]:

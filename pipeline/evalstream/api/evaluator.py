@@ -1,6 +1,8 @@
 """Evaluation batch by batch, as in a training loop."""
 
+import os
 from collections import deque
+from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -12,7 +14,12 @@ from evalstream.errors import EvalError
 from evalstream.plan import Plan
 from evalstream.results.result import Result
 from evalstream.sources import chunk_of
+from evalstream.sources.contract import Input
+from evalstream.sources.inputs import in_memory
 from evalstream.states.partial import Fold, Partial, agreed
+from evalstream.store import settings, state
+from evalstream.store.folder import require_replaceable
+from evalstream.store.tally import Tally, kinds_of
 from evalstream_kernels.arrays import Device, to_host
 
 _SHARD_BITS = 44
@@ -48,7 +55,9 @@ class Evaluator:
         self._recent: deque[Partial] = deque(maxlen=self._window)
         self._facts: Facts = {}
         self._entities: dict[int, int] = {}
-        self._shards = {self._shard}
+        self._inputs: dict[Input, None] = {}
+        """The files, and the evaluators' series of batches, that the state counts."""
+        self._kinds: dict[str, str] = {}
         self._batches = self._position = 0
         self._device: Device = self._forced or "cpu"
 
@@ -65,6 +74,10 @@ class Evaluator:
             self._fold.add(partial)
         if not partial.facts.items() <= self._facts.items():
             self._facts = {**self._facts, **partial.facts}
+        if not self._batches:
+            self._inputs[in_memory(self._shard)] = None
+        if not self._kinds and rows.rows:
+            self._kinds = kinds_of(chunk)
         self._batches += 1
         self._position += chunk.read
         self._device = max(self._device, chunk.device)
@@ -82,7 +95,7 @@ class Evaluator:
         else:
             total = self._total().merge([other._total()])
             self._fold = Fold(_FAN_IN, total)
-        self._facts, self._shards = facts, self._shards | other._shards
+        self._facts, self._inputs, self._kinds = facts, self._inputs | other._inputs, other._kinds | self._kinds
         self._entities |= {key: batch - other._batches + self._batches for key, batch in other._live_entities().items()}
         self._device = max(self._device, other._device)
         return self
@@ -90,6 +103,35 @@ class Evaluator:
     def result(self) -> Result:
         """Return the result of the batches so far, or of those in the window."""
         return Result.of(self._plan, self._total(), self._device)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write everything to one file, from which `load` goes on and which `evalstream merge` takes."""
+        target, entities = Path(path).expanduser(), self._live_entities()
+        require_replaceable(target)
+        hashes, batches = np.array(list(entities), np.uint64), np.array(list(entities.values()), np.int64)
+        tally = Tally(Partial() if self._window else self._total(), kinds=self._kinds, entities=(hashes,))
+        live = state.Live(
+            self._window, self._shard, self._batches, self._position, self._facts, list(self._recent), batches
+        )
+        target.parent.mkdir(parents=True, exist_ok=True)
+        counted = dict.fromkeys(self._inputs, state.WHOLE)
+        state.save(target, state.Saved(self._plan, tally, self._device, counted, live=live))
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        """Go on from a file that `save` wrote, or from a finished run's output folder, on either device."""
+        saved = state.load(Path(path).expanduser())
+        total, entities = saved.tally.partial, saved.tally.all_entities()
+        # A frame's rows were numbered by position too, and fewer than half a shard has.
+        after = 1 << (_SHARD_BITS - 1)
+        live = saved.live or state.Live(None, 0, 0, after, total.facts, (), np.full(len(entities), -1))
+        self = cls(saved.plan.config, live.window, live.shard)
+        self._fold = Fold(_FAN_IN, total)
+        self._recent.extend(live.recent)
+        self._facts, self._kinds, self._inputs = live.facts, dict(saved.tally.kinds), dict.fromkeys(saved.counted)
+        self._entities = dict(zip(entities.tolist(), live.entity_batches.tolist(), strict=True))
+        self._batches, self._position = live.batches, live.position
+        return self
 
     def _total(self) -> Partial:
         if self._window:
@@ -118,9 +160,13 @@ class Evaluator:
     def _require_mergeable(self, other: "Evaluator") -> None:
         if other is self:
             raise EvalError("An evaluator merged with itself would count every row twice.")
-        if differing := self._plan.differences(other._plan) + ["window"] * (self._window != other._window):
+        if differing := settings.differences(self._plan, other._plan) + ["window"] * (self._window != other._window):
             raise EvalError(f"These evaluators cannot be merged: they differ in {', '.join(differing)}.")
-        if self._plan.draws_by_position and self._batches and other._batches and self._shards & other._shards:
+        # A window forgets its batches, so the same evaluator may rightly be merged into it again later.
+        if not self._window and any(one in other._inputs and one.role != "lookup" for one in self._inputs):
+            raise EvalError("These evaluators hold some of the same rows, which would be counted twice.")
+        names = {one.name for one in self._inputs}
+        if self._plan.draws_by_position and any(one.name in names for one in other._inputs):
             raise EvalError("These evaluators drew the same random numbers. Give each its own `shard`, or set `id`.")
         if not self._live_entities().keys().isdisjoint(other._live_entities()):
             raise EvalError("These evaluators share a query or group, which must be scored whole by one of them.")

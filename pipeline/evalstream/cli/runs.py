@@ -36,4 +36,18 @@ def run(
     raise typer.Exit(_STATUS[result.verdict])
 
 
-COMMANDS = (run,)
+def merge(
+    runs: Annotated[list[str], typer.Argument(metavar="DIR...", help="Output folders, or saved evaluators.")],
+    out: Out = None,
+    as_json: Json = False,
+) -> None:
+    """Combine finished runs without their data."""
+    from evalstream.api import merge as api
+    from evalstream.cli.show import show
+
+    result = api.merge(runs, out=out)
+    show(result, as_json)
+    raise typer.Exit(_STATUS[result.verdict])
+
+
+COMMANDS = (run, merge)

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -13,6 +14,8 @@ READERS = 4
 """Threads that read and compute at once on one GPU, each on its own stream."""
 
 INSTALL = 'In the evalstream checkout, run `pip install ".[cu13]"`, or `".[cu12]"` with a CUDA 12 driver.'
+
+_STARTING = threading.Lock()
 
 
 def missing_libraries(rapids: bool) -> list[str]:
@@ -27,6 +30,10 @@ def visible_gpus() -> int:
         return 0
 
 
+def is_usable() -> bool:
+    return not missing_libraries(rapids=True) and visible_gpus() > 0
+
+
 def is_warm() -> bool:
     """Whether this process has already paid for starting cuDF."""
     return "cudf" in sys.modules
@@ -38,9 +45,14 @@ def environment() -> dict[str, str]:
     return {name: os.environ.get(name, value) for name, value in settings.items()}
 
 
-@cache
 def start_cudf() -> None:
     """Import cuDF with those settings, and give it a stream-ordered pool unless the user has chosen an allocator."""
+    with _STARTING:  # a worker that joins a run midway starts several tasks at once
+        _start_cudf()
+
+
+@cache
+def _start_cudf() -> None:
     os.environ.update(environment())
     import cudf  # noqa: F401
     import rmm

@@ -1,66 +1,105 @@
 """The one Dask graph: parts fold into segments, and segments merge in a tree."""
 
-import uuid
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
+from uuid import uuid4
 
 from dask.task_spec import Task, TaskRef
 from dask.typing import Key
 
-from evalstream.engine.job import FAN_IN, Job
-from evalstream.sources.contract import Feed, Part
+from evalstream.engine.checkpoint import Target
+from evalstream.engine.job import Job
+from evalstream.engine.pile import FAN_IN
+from evalstream.engine.segment import Segment
+from evalstream.sources.contract import Feed, Part, Source
+from evalstream.states.curves import ScoreCurve
+from evalstream.store.resume import Resume
 
 _LONGEST_SEGMENT = 32
 """In parts."""
+_HELD_POINTS = {"cpu": 2**29, "gpu": 2**30}
+"""Up to so many scores, each thread of a process can hold curves of its own."""
+_CLUSTER_POINTS = 2**24
+"""Up to so many scores, it matters little how many curves cross the network."""
+_ROW_BYTES = 5
+"""Assumed where the rows are not known: a float32 score and a label."""
+
+
+class Crew(NamedTuple):
+    """Who runs the graph."""
+
+    processes: int
+    threads: int
+    """In each process."""
+
+    @property
+    def readers(self) -> int:
+        return self.processes * self.threads
 
 
 @dataclass(frozen=True)
 class Graph:
     tasks: dict[Hashable, Any]
     result: Key
-    counts: list[Key]
-    """A small task for each segment that gives its rows, so that progress can be awaited without pinning its state."""
 
 
-def build(job: Job, feed: Feed, readers: int, threads: int) -> Graph:
-    """`readers` tasks run at once in all, `threads` of them in one process."""
-    run, tasks = uuid.uuid4().hex, dict(feed.graph)
+def build(job: Job, source: Source, crew: Crew, resume: Resume | None) -> Graph:
+    """Plan the reading of what `resume` leaves of the source."""
+    rest = resume.rest(source) if resume else source
+    feed = rest.feed(job.device, job.plan.config.engine.partition_rows, crew.readers)
+    run, tasks = uuid4().hex, dict(feed.graph)
 
-    def add(name: str, index: int, function: Any, inputs: Sequence[Any]) -> Key:
+    def add(name: str, index: int, function: Callable[..., Any], inputs: Sequence[Any] = ()) -> Key:
         key = (f"{name}-{run}", index)
         tasks[key] = Task(key, function, *map(TaskRef, inputs))
         return key
 
-    segments = _segments(feed.parts, readers)
-    spare = min(threads, max(1, readers // len(segments)))
-    level = [
-        add("fold", i, partial(job.fold, i, parts, spare), [key for part in parts for key in part.needs])
-        for i, parts in enumerate(segments)
-    ]
-    counts = [add("count", i, _rows, [key]) for i, key in enumerate(level)]
-    depth = 0
+    large = _has_large_states(job, rest, crew)
+    level = [add("load", i, partial(job.load, path)) for i, path in enumerate(resume.reused if resume else ())]
+    segments = _segments(feed, crew, large)
+    for i, parts in enumerate(segments):
+        threads = min(crew.threads, max(1, crew.readers // len(segments)))
+        target = _target(resume, f"{run[:12]}-{i:05}", parts) if resume and source.divisible else None
+        needs = [key for part in parts for key in part.needs]
+        level.append(add("fold", i, partial(Segment(i, parts, threads, target).fold, job), needs))
+    fan_in, depth = 2 if large else FAN_IN, 0
     while len(level) > 1:
         depth += 1
+        groups = _split(level, -(-len(level) // fan_in))
         level = [
-            add(f"merge{depth}", i, job.merge, keys) for i, keys in enumerate(_split(level, -(-len(level) // FAN_IN)))
+            add(f"merge{depth}", i, job.merge, keys) if len(keys) > 1 else keys[0] for i, keys in enumerate(groups)
         ]
-    return Graph(tasks, add("finish", 0, job.finish, level), counts)
+    return Graph(tasks, add("finish", 0, partial(job.finish, source.name, source.delivers, resume), level))
 
 
-def _segments(parts: Sequence[Part], readers: int) -> list[Sequence[Part]]:
-    """A part that needs other tasks' results is a segment by itself, or all of those would be in memory at once."""
-    if any(part.needs for part in parts):
+def _has_large_states(job: Job, source: Source, crew: Crew) -> bool:
+    """An exact curve can have a point for every score. All other states stay small."""
+    curves = sum(type(summary) is ScoreCurve and summary.bins is None for _, summary in job.plan.states)
+    points = curves * len(job.plan.entries) * (source.rows or source.size // _ROW_BYTES)
+    return points > (_HELD_POINTS[job.device] if crew.processes == 1 else _CLUSTER_POINTS)
+
+
+def _segments(feed: Feed, crew: Crew, large: bool) -> list[Sequence[Part]]:
+    """Return a segment or more for each thread or, where states are large, one for each process to share.
+
+    A part that needs other tasks' results is a segment by itself, or all of those would be in memory at once.
+    """
+    parts = feed.parts
+    if not parts or any(part.needs for part in parts):
         return [[part] for part in parts]
-    rounds = -(-len(parts) // (readers * _LONGEST_SEGMENT))
-    return _split(parts, max(1, min(len(parts), readers * rounds)))
+    rounds = -(-len(parts) // (crew.readers * _LONGEST_SEGMENT))
+    return _split(parts, min(len(parts), crew.processes if large else crew.readers * rounds))
+
+
+def _target(resume: Resume, name: str, parts: Sequence[Part]) -> Target | None:
+    if not all(part.spans for part in parts):
+        return None
+    inputs = {span.file: resume.inputs[span.file] for part in parts for span in part.spans}
+    return Target(resume.folder.checkpoints / name, resume.fingerprint, inputs)
 
 
 def _split(items: Sequence[Any], pieces: int) -> list[Sequence[Any]]:
     return [items[start:stop] for start, stop in pairwise(len(items) * i // pieces for i in range(pieces + 1))]
-
-
-def _rows(state: Any) -> int:
-    return int(state.rows)

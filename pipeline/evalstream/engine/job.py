@@ -1,96 +1,110 @@
-"""What the graph's tasks do: fold a segment of parts into one state, merge states, and finish."""
+"""What the graph's tasks do with chunks and states: accumulate, load, merge and finish."""
 
-import threading
-from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, field
-from itertools import islice
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
+from uuid import uuid4
 
 from evalstream.batch.batch import Facts
 from evalstream.engine import gpu
 from evalstream.engine.row_files import write_rows
+from evalstream.engine.watch import Watch
+from evalstream.errors import EvalError, RunError
 from evalstream.plan import Plan
 from evalstream.results.result import Result
-from evalstream.sources.contract import Chunk, Part
-from evalstream.states.partial import Fold, Partial
-from evalstream_kernels.arrays import Device
+from evalstream.sources.contract import Chunk
+from evalstream.sources.rows import halves
+from evalstream.store import state
+from evalstream.store.resume import Resume
+from evalstream.store.tally import Tally, kinds_of
+from evalstream_kernels.arrays import Device, to_host
 
-FAN_IN = 8
-"""The most states that one merge takes, in a segment and in the tree."""
 
-
-@dataclass(frozen=True)
-class Watch:
-    """The link from tasks to a caller in the same process."""
-
-    advance: Callable[[int], None]
-    stopped: threading.Event = field(default_factory=threading.Event)
+class Outcome(NamedTuple):
+    result: Result
+    row_files: tuple[str, ...]
 
 
 @dataclass(frozen=True)
 class Job:
     plan: Plan
     device: Device
-    known: Facts
+    watch: Watch
+    known: Facts = field(default_factory=dict)
+    saving: bool = False
     row_folder: Path | None = None
     gpu: int = 0
     cudf: bool = False
     """Whether each process must start cuDF."""
-    watch: Watch | None = None
 
-    def fold(self, segment: int, parts: Sequence[Part], threads: int, *inputs: Any) -> Partial:
-        """Read these parts in turn. With more than one thread, the others accumulate while this one reads on."""
-        fold = Fold(FAN_IN)
-        with self._on_device():
-            chunks = enumerate(self._chunks(parts, iter(inputs)))
-            if threads == 1:
-                for number, chunk in chunks:
-                    fold.add(self._accumulate(chunk, segment, number))
-                    del chunk  # free it before the next is read
-                return fold.total()
-            with ThreadPoolExecutor(threads) as pool:
-                pending: deque[Future[Partial]] = deque()
-                for number, chunk in chunks:
-                    if self.device == "gpu":
-                        gpu.current_gpu()
-                    pending.append(pool.submit(self._accumulate, chunk, segment, number))
-                    while pending and (len(pending) > threads or pending[0].done()):
-                        fold.add(pending.popleft().result())
-                for future in pending:
-                    fold.add(future.result())
-            return fold.total()
+    def accumulate(self, chunk: Chunk, name: str) -> Iterator[Tally]:
+        """Yield the chunk's state or, where memory runs out, those of its halves. `name` is for its row file."""
+        try:
+            tally = self._tally(chunk, name)
+        except MemoryError as error:
+            cause = str(error)  # leaving this block frees the arrays that the traceback holds
+        else:
+            yield tally
+            return
+        with self.on_device():
+            smaller = halves(chunk, self.plan.request.together)
+        if not smaller:
+            raise MemoryError(f"Out of memory for {chunk.rows:,} rows that cannot be split further. {cause}")
+        for number, half in enumerate(smaller):
+            yield from self.accumulate(half, f"{name}.{number}")
 
-    def merge(self, *partials: Partial) -> Partial:
-        with self._on_device():
-            return partials[0].merge(partials[1:])
+    def load(self, path: Path) -> Tally:
+        return self.moved(state.load(path, self.plan).tally)
 
-    def finish(self, partial: Partial) -> Result:
-        with self._on_device():
-            return Result.of(self.plan, partial, self.device)
+    def moved(self, tally: Tally) -> Tally:
+        with self.on_device():
+            return replace(tally, partial=tally.partial.to(self.device))
 
-    def _chunks(self, parts: Sequence[Part], inputs: Iterator[Any]) -> Iterator[Chunk]:
-        for part in parts:
-            for chunk in part.read(*islice(inputs, len(part.needs))):
-                if self.watch and self.watch.stopped.is_set():
-                    raise InterruptedError
-                yield chunk
-                del chunk
+    def merge(self, *tallies: Tally) -> Tally:
+        with self.on_device():
+            return tallies[0].merge(tallies[1:])
 
-    def _accumulate(self, chunk: Chunk, segment: int, number: int) -> Partial:
-        with self._on_device():
-            batch, models = self.plan.batch(chunk, self.known)
-            partial = self.plan.accumulate(batch, models)
-            if self.row_folder and batch.rows:
-                write_rows(self.plan, batch, models, self.row_folder / f"part-{segment:05}-{number:05}.parquet")
-        if self.watch:
-            self.watch.advance(chunk.rows)
-        return partial
+    def finish(self, name: str, expected: int | None, resume: Resume | None, tally: Tally) -> Outcome:
+        """Check the merged state against the `expected` rows of the data called `name`, and finish and save it."""
+        partial = tally.partial
+        if expected is not None and (found := partial.rows + tally.left_out) != expected:
+            raise RunError(f"{name} has {expected:,} rows, but {found:,} were counted. Did it change during the run?")
+        if not partial.rows:
+            dropped = "".join(f" Dropped {count:,}: {reason}." for reason, count in sorted(partial.dropped.items()))
+            raise EvalError(
+                f"No rows of {name} are left to evaluate, after `where`, weights of 0 and `missing`.{dropped}"
+            )
+        with self.on_device():
+            result = Result.of(self.plan, partial, self.device)
+            if resume and not resume.current:
+                counted = dict.fromkeys(resume.inputs, state.WHOLE)
+                saved = state.Saved(self.plan, tally, self.device, counted, resume.fingerprint)
+                state.save(resume.folder.drafts / state.FILE_NAME, saved)
+        return Outcome(result, tally.row_files)
 
-    def _on_device(self) -> AbstractContextManager[None]:
+    def on_device(self) -> AbstractContextManager[None]:
         if self.cudf:
             gpu.start_cudf()
         return gpu.own_stream(self.gpu) if self.device == "gpu" else nullcontext()
+
+    def synchronise(self) -> None:
+        """Finish this thread's work on the device, before another thread reads it."""
+        if self.device == "gpu":
+            gpu.current_gpu()
+
+    def _tally(self, chunk: Chunk, name: str) -> Tally:
+        with self.on_device():
+            batch, models = self.plan.batch(chunk, self.known)
+            tally = Tally(self.plan.accumulate(batch, models), chunk.rows - batch.rows)
+            if not (self.saving and batch.rows):
+                return tally
+            tally = replace(tally, kinds=kinds_of(chunk))
+            if entity := self.plan.layout.entity:
+                tally = replace(tally, entities=(to_host(batch.xp.unique(batch.hashed(entity).array())),))
+            if self.row_folder:
+                # Each attempt has its own file, and only those that the final state names are kept.
+                tally = replace(tally, row_files=(f"{name}-{uuid4().hex[:12]}.parquet",))
+                write_rows(self.plan, batch, models, self.row_folder / tally.row_files[0])
+            return tally

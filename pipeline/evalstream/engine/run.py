@@ -1,114 +1,105 @@
 """Running a plan over a source, in this process or on a cluster."""
 
 import time
-from dataclasses import replace
-from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Protocol
 
 import dask.threaded
 
+from evalstream.config.spec import Engine
 from evalstream.engine import gpu
-from evalstream.engine.graph import build
-from evalstream.engine.job import Job, Watch
+from evalstream.engine.graph import Crew, build
+from evalstream.engine.job import Job, Outcome
 from evalstream.engine.placement import cores, place
-from evalstream.errors import EvalError, RunError
+from evalstream.engine.watch import LocalWatch, Progress, Silent
 from evalstream.plan import Plan
 from evalstream.results.result import Result
 from evalstream.sources.contract import Source
 from evalstream.states.partial import DisagreementError
+from evalstream.store.resume import Resume
+from evalstream_kernels.arrays import Device
 
-if TYPE_CHECKING:
-    from distributed import Client
-
-
-class Progress(Protocol):
-    def start(self, rows: int | None) -> None:
-        """Begin, with the number of rows if it is known."""
-
-    def advance(self, rows: int) -> None:
-        """May be called from any thread."""
+__all__ = ["Progress", "Silent", "run"]
 
 
-class Silent:
-    def start(self, rows: int | None) -> None:
-        pass
+class Runner(Protocol):
+    @property
+    def device(self) -> Device: ...
 
-    def advance(self, rows: int) -> None:
-        pass
+    @property
+    def name(self) -> str:
+        """What runs the graph, for the result."""
+
+    def compute(self, job: Job, source: Source, resume: Resume | None, progress: Progress) -> Outcome: ...
 
 
-def run(plan: Plan, source: Source, progress: Progress, row_folder: Path | None = None) -> Result:
-    began, engine = time.perf_counter(), plan.config.engine
-    job = Job(plan, "cpu", {}, row_folder)
-    progress.start(source.rows)
+def run(plan: Plan, source: Source, progress: Progress, resume: Resume | None = None) -> Result:
+    """With `resume`, go on from the work that its folder holds, and publish the result there."""
+    began, rest = time.perf_counter(), resume.rest(source) if resume else source
+    with _runner(plan.config.engine, rest) as runner:
+        job = Job(
+            plan,
+            runner.device,
+            LocalWatch(progress),
+            saving=resume is not None,
+            row_folder=resume.folder.new_rows if resume and resume.rows else None,
+            cudf=runner.device == "gpu" and (source.device is None or gpu.is_warm()),
+        )
+        if job.cudf:
+            gpu.start_cudf()
+        while True:
+            progress.start(rest.rows)
+            try:
+                outcome = runner.compute(job, source, resume, progress)
+                break
+            except DisagreementError as error:
+                # Parts disagree, as on the negative label. Reading again with the first answer names the row at fault.
+                if error.facts.items() <= job.known.items():
+                    raise
+                job = replace(job, known={**job.known, **error.facts})
+    reused = {"reused": round(1 - rest.size / source.size, 4)} if resume and resume.done else {}
+    seconds = time.perf_counter() - began
+    result = outcome.result.with_run(
+        engine=runner.name, seconds=seconds, data=source.name, files=source.files, **reused
+    )
+    if resume:
+        resume.folder.publish(result, outcome.row_files)
+    return result
+
+
+@contextmanager
+def _runner(engine: Engine, source: Source) -> Iterator[Runner]:
     if engine.scheduler:
-        from evalstream.engine import cluster
+        from evalstream.engine.cluster import joined
 
-        with cluster.joined(engine.scheduler) as client:
-            usable = engine.device != "cpu" and cluster.all_have_gpus(client)
-            if engine.device == "gpu" and not usable:
-                raise RunError(
-                    f"`device: gpu`, but a worker of {engine.scheduler} has no GPU or no RAPIDS. {gpu.INSTALL}"
-                )
-            result, where = _explained(
-                replace(job, device="gpu" if usable else "cpu", cudf=usable), source, progress, client
-            )
+        with joined(engine.scheduler, engine.device) as cluster:
+            yield cluster
+    elif (placement := place(engine, source)).workers:
+        from evalstream.engine.local_cluster import started
+
+        with started(placement.device, placement.workers) as cluster:
+            yield cluster
     else:
-        placement = place(engine, source)
-        job = replace(
-            job, device=placement.device, cudf=placement.device == "gpu" and (source.device is None or gpu.is_warm())
-        )
-        if placement.workers:
-            from evalstream.engine import cluster
-
-            with cluster.started(placement.device, placement.workers) as client:
-                result, where = _explained(job, source, progress, client)
-        else:
-            result, where = _explained(job, source, progress, None)
-    if not result.content["rows"]:
-        dropped = "".join(
-            f" Dropped {count:,}: {reason}." for reason, count in result.content["dropped_because"].items()
-        )
-        raise EvalError(
-            f"No rows of {source.name} are left to evaluate, after `where`, weights of 0 and `missing`.{dropped}"
-        )
-    facts = {"engine": where, "seconds": time.perf_counter() - began, "data": source.name, "files": source.files}
-    return result.with_run(**facts)
+        yield _InProcess(placement.device, gpu.READERS if placement.device == "gpu" else cores())
 
 
-def _explained(job: Job, source: Source, progress: Progress, client: "Client | None") -> tuple[Result, str]:
-    """Where parts disagree, as on the negative label, read again knowing the first answer, to name the row at fault."""
-    if job.cudf:
-        gpu.start_cudf()
-    while True:
+@dataclass(frozen=True)
+class _InProcess:
+    device: Device
+    threads: int
+
+    @property
+    def name(self) -> str:
+        return "1 GPU" if self.device == "gpu" else f"the CPU with {self.threads} thread{'s' * (self.threads > 1)}"
+
+    def compute(self, job: Job, source: Source, resume: Resume | None, progress: Progress) -> Outcome:
+        watch = LocalWatch(progress)
+        job = replace(job, watch=watch, gpu=gpu.current_gpu() if self.device == "gpu" else 0)
+        graph = build(job, source, Crew(1, self.threads), resume)
         try:
-            return _on_cluster(job, source, progress, client) if client else _in_process(job, source, progress)
-        except DisagreementError as error:
-            if error.facts.items() <= job.known.items():
-                raise
-            job = replace(job, known={**job.known, **error.facts})
-
-
-def _in_process(job: Job, source: Source, progress: Progress) -> tuple[Result, str]:
-    on_gpu, watch = job.device == "gpu", Watch(progress.advance)
-    threads = gpu.READERS if on_gpu else cores()
-    feed = source.feed(job.device, job.plan.config.engine.partition_rows, threads)
-    graph = build(replace(job, watch=watch, gpu=gpu.current_gpu() if on_gpu else 0), feed, threads, threads)
-    try:
-        result = dask.threaded.get(graph.tasks, graph.result, num_workers=threads)
-    finally:
-        watch.stopped.set()
-    return result, "1 GPU" if on_gpu else f"the CPU with {threads} thread{'s' * (threads > 1)}"
-
-
-def _on_cluster(job: Job, source: Source, progress: Progress, client: "Client") -> tuple[Result, str]:
-    from distributed import as_completed
-
-    threads = list(client.nthreads().values())
-    with client.as_current():
-        feed = source.feed(job.device, job.plan.config.engine.partition_rows, sum(threads))
-    graph = build(job, feed, sum(threads), min(threads))
-    result, *counts = client.get(graph.tasks, [graph.result, *graph.counts], sync=False)
-    for count in as_completed(counts, loop=client.loop):
-        progress.advance(count.result())
-    return result.result(), f"{len(threads)} {job.device.upper()} worker{'s' * (len(threads) > 1)}"
+            outcome: Outcome = dask.threaded.get(graph.tasks, graph.result, num_workers=self.threads)
+        finally:
+            watch.stopped.set()
+        return outcome

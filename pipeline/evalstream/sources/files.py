@@ -1,6 +1,8 @@
 """Files as one table: agreeing on their columns' types, and dividing them into parts."""
 
-from collections.abc import Collection, Mapping, Sequence
+import copy
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
 import pyarrow as pa
@@ -9,13 +11,14 @@ from evalstream.errors import EvalError
 from evalstream.sources.columns.buffers import from_strings
 from evalstream.sources.columns.types import common_type
 from evalstream.sources.conditions import Test
-from evalstream.sources.contract import Wanted
+from evalstream.sources.contract import Span, Wanted
 from evalstream.sources.cuts import in_role
 from evalstream.sources.fileset import FileSet
 from evalstream.sources.formats.base import DataFile, Layout
+from evalstream.sources.listing import Entry
 from evalstream.sources.names import Asked, find, resolve
 from evalstream.sources.origin import Unit
-from evalstream.sources.pieces import Field, Piece, Selection, path_value
+from evalstream.sources.pieces import Field, Piece, Selection, part_of, path_value
 from evalstream.sources.rows import Rows
 from evalstream.sources.table import Pace, Reading, Stream, pack
 from evalstream_kernels.arrays import Device
@@ -44,6 +47,31 @@ class FileTable:
         self.size = sum(self._sizes)
         self._selection = Selection(stored, from_paths, names, max(self.size / self.rows, 1) if self.rows else None)
         self._tests = [(field, tests[field.wanted]) for field in stored if field.wanted in tests]
+        self._done: dict[int, list[Span]] = {}
+
+    @property
+    def entries(self) -> list[Entry]:
+        return [file.entry for file in self._files]
+
+    @property
+    def schema(self) -> str:
+        fields = (*self._selection.stored, *self._selection.from_paths)
+        return f"{self._format}: " + ", ".join(f"{field.name} {field.type}" for field in fields)
+
+    def without(self, done: Sequence[Span]) -> "FileTable":
+        """Return a table that does not `stream` these rows."""
+        rest = copy.copy(self)
+        rest._done = {}
+        for span in sorted(done):
+            rest._done.setdefault(span.file, []).append(span)
+        left = [
+            self._piece(number, *rows)
+            for number, file in enumerate(self._files)
+            for rows in rest._undone(number, 0, file.rows)
+        ]
+        rest.size = sum(piece.size for piece in left)
+        rest.rows = self.rows and sum(piece.rows for piece in left)
+        return rest
 
     def units(self) -> Sequence[Unit]:
         return [file.unit(number) for number, file in enumerate(self._files)]
@@ -57,9 +85,12 @@ class FileTable:
         pieces = [
             self._piece(number, *rows)
             for number, file in enumerate(self._files)
-            for start, stop in file.stretches(self._tests_in(file))
+            for stretch in file.stretches(self._tests_in(file))
+            for start, stop in self._undone(number, *stretch)
             for rows in _cut(start, stop, longest)
         ]
+        if not pieces and self._done:
+            return Stream([])
         if not pieces:
             raise EvalError(f"No rows of {self.name} meet `where`.")
         sizes = [max(piece.size, _OPENING_BYTES) for piece in pieces]
@@ -81,7 +112,18 @@ class FileTable:
 
             return parquet_gpu.plan(self._selection, parts, pace)
         read = partial(self._selection.read, pace=pace, threaded=len(parts) < pace.readers or pace.device == "gpu")
-        return Stream([Reading(partial(read, pieces), sum(piece.size for piece in pieces)) for pieces in parts])
+        smaller = partial(_read_smaller, self._selection, pace)
+        return Stream([part_of(pieces, partial(read, pieces), partial(smaller, pieces)) for pieces in parts])
+
+    def _undone(self, number: int, start: int, stop: int | None) -> Sequence[tuple[int, int | None]]:
+        """Return what is left of these rows of a file. A text file is done whole or not at all."""
+        if number not in self._done:
+            return [(start, stop)]
+        left = []
+        for span in self._done[number]:
+            left.append((start, min(span.start, stop or 0)))
+            start = max(start, span.stop)
+        return [(first, last) for first, last in (*left, (start, stop or 0)) if first < last]
 
     def reaches_gpu(self) -> bool:
         if self._format != "parquet" or any(file.entry.filesystem for file in self._files):
@@ -152,6 +194,10 @@ class FileTable:
             names = {resolve(field.name, file.names, (), file.entry.name) for field in stored}
             row_bytes[file.layout] = file.size(names) / (file.rows or 1)
         return [max(1, int(row_bytes[file.layout] * (file.rows or 0))) for file in self._files]
+
+
+def _read_smaller(selection: Selection, pace: Pace, pieces: Sequence[Piece], most: int) -> Iterator[Rows]:
+    return selection.read(pieces, replace(pace, partition_rows=most), False)
 
 
 def _cut(start: int, stop: int | None, longest: int | None) -> Sequence[tuple[int, int | None]]:

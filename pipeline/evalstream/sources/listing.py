@@ -13,12 +13,14 @@ from functools import cache
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 from urllib.parse import unquote
+from uuid import uuid4
 
 from evalstream.config.inputs import Files
 from evalstream.errors import EvalError
 
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 _VERSIONED = {"_delta_log": "Delta Lake", ".hoodie": "Hudi"}
+_VERSION_KEYS = {"etag", "generation", "mtime", "lastmodified", "last_modified", "updated", "created"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +37,10 @@ class Entry:
     """Whether it came with a folder, and so was not itself named or matched."""
     filesystem: Any = None
     """An fsspec file system, or None for a local file."""
+    real: str = ""
+    """The same for every way of naming one file."""
+    stamp: str = ""
+    """Changes whenever the file does."""
 
     def open(self) -> BinaryIO:
         return open(self.path, "rb") if self.filesystem is None else self.filesystem.open(self.path, "rb")
@@ -49,8 +55,8 @@ class _Found(NamedTuple):
     path: str
     size: int
     real: str
-    """The same for every way of naming one file."""
     in_folder: bool
+    stamp: str
 
 
 def describe(files: Files) -> str:
@@ -82,6 +88,8 @@ def list_files(files: Files, folder: Path) -> list[Entry]:
             match.size,
             match.in_folder,
             filesystem,
+            match.real if filesystem is None else filesystem.unstrip_protocol(match.real),
+            match.stamp,
         )
         for (filesystem, _), match in found.items()
     ]
@@ -111,7 +119,8 @@ def _local(path: str, in_folder: bool, real_folder: Any) -> Iterator[_Found]:
     if stat.S_ISLNK(status.st_mode):
         real, status = os.path.realpath(path), os.stat(path)
     if stat.S_ISREG(status.st_mode):
-        yield _Found(path, status.st_size, real, in_folder)
+        # A tool can set the first time back, as `cp -p` does, but not the second.
+        yield _Found(path, status.st_size, real, in_folder, f"{status.st_mtime_ns} {status.st_ctime_ns}")
     elif not stat.S_ISDIR(status.st_mode):
         raise EvalError(f"{path} is not a regular file. Save what it gives to a file, and name that.")
     elif not (in_folder and (real_folder(folder) + "/").startswith(real + "/")):  # not a link back up the tree
@@ -124,15 +133,25 @@ def _remote(filesystem: Any, path: str) -> tuple[str, list[_Found]]:
     if glob.has_magic(path):
         root, matches = _fixed_folder(path), filesystem.glob(path, detail=True)
     elif filesystem.isfile(path):
-        return os.path.dirname(path), [_Found(path, filesystem.size(path) or 1, path, False)]
+        facts = filesystem.info(path)
+        return os.path.dirname(path), [_Found(path, facts.get("size") or 1, path, False, _version(facts))]
     else:
         root, matches = path, {path: {"type": "directory"}}
     found = []
     for match, facts in matches.items():
         in_folder = facts["type"] == "directory"
         inside = filesystem.find(match, detail=True) if in_folder else {match: facts}
-        found += [_Found(file, inside[file]["size"], file, in_folder) for file in inside if _shown(file, root)]
+        found += [
+            _Found(file, about["size"], file, in_folder, _version(about))
+            for file, about in inside.items()
+            if _shown(file, root)
+        ]
     return root, found
+
+
+def _version(facts: dict[str, Any]) -> str:
+    """Where a store says nothing of a file's version, it is taken to be new each time."""
+    return " ".join(str(facts[key]) for key in facts if key.lower() in _VERSION_KEYS) or uuid4().hex
 
 
 def _fixed_folder(pattern: str) -> str:

@@ -1,6 +1,6 @@
 """Reading stretches of files into chunks."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -13,13 +13,13 @@ from evalstream.sources.columns.buffers import from_strings
 from evalstream.sources.columns.combine import concatenate_columns
 from evalstream.sources.columns.convert import column_of
 from evalstream.sources.columns.utf8 import first_invalid
-from evalstream.sources.contract import Column, Role, Wanted
+from evalstream.sources.contract import END, Column, Role, Span, Wanted
 from evalstream.sources.formats.base import Batching, DataFile
 from evalstream.sources.listing import Entry
 from evalstream.sources.names import resolve
 from evalstream.sources.origin import Origin, Run
 from evalstream.sources.rows import Rows
-from evalstream.sources.table import Pace
+from evalstream.sources.table import Pace, Reading
 from evalstream_kernels.arrays import Array, Device, module_for
 
 FILE_COLUMN = "file"
@@ -45,6 +45,13 @@ class Piece(NamedTuple):
 
     def run(self, first: int, rows: int) -> Run:
         return Run(self.file.unit(self.number), first, rows)
+
+
+def part_of(
+    pieces: Sequence[Piece], read: Callable[[], Iterator[Rows]], smaller: Callable[[int], Iterator[Rows]]
+) -> Reading:
+    spans = [Span(piece.number, piece.start, END if piece.stop is None else piece.stop) for piece in pieces]
+    return Reading(read, sum(piece.size for piece in pieces), (), spans, smaller)
 
 
 class Field(NamedTuple):

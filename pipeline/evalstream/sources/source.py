@@ -1,15 +1,17 @@
 """The one implementation of `Source`: the data and the files beside it, made into the wanted rows."""
 
-from collections.abc import Collection
+import copy
+from collections.abc import Collection, Sequence
 from functools import reduce
 
 from evalstream.config.inputs import Files
 from evalstream.errors import EvalError, suggest
 from evalstream.sources.columns.convert import library_of
-from evalstream.sources.contract import Feed, Request, Wanted
+from evalstream.sources.contract import Feed, Input, Request, Span, Wanted
 from evalstream.sources.files import FileTable
 from evalstream.sources.fileset import FileSet
 from evalstream.sources.frames import FrameTable
+from evalstream.sources.inputs import in_memory, input_of
 from evalstream.sources.join.match import Join, Side
 from evalstream.sources.join.positional import require_equal, zipped
 from evalstream.sources.names import Asked, find
@@ -32,10 +34,38 @@ class Tables:
         self.name, self.rows, self.device = first.name, first.rows, first.device
         self.files = sum(table.files for table in self._tables)
         self.size = sum(table.size for table in self._tables)
+        self.delivers = None if recipe.keys or recipe.tests else self.rows
+        self.divisible = isinstance(first, FileTable) and not (self._sides or request.together)
+        self._finished = False
         if not recipe.keys:
             require_equal([table.name for table in self._tables], [table.rows for table in self._tables])
 
+    @property
+    def schema(self) -> str:
+        return "; ".join(table.schema for table in self._tables if isinstance(table, FileTable))
+
+    def inputs(self) -> list[Input]:
+        data, *others = self._tables
+        found = [input_of("data", entry) for entry in data.entries] if isinstance(data, FileTable) else [in_memory(0)]
+        for side, table in zip(self._sides, others, strict=True):
+            assert isinstance(table, FileTable)
+            found += [input_of("lookup" if side.lookup else "joined", entry) for entry in table.entries]
+        return found
+
+    def without(self, done: Sequence[Span]) -> "Tables":
+        rest, data = copy.copy(self), self._tables[0]
+        if self.divisible and isinstance(data, FileTable):
+            rest._tables = [left := data.without(done)]
+            rest.size, rest.rows = left.size, left.rows
+        else:
+            rest.size = rest.rows = 0
+        rest.delivers = self.delivers and rest.rows
+        rest._finished = not rest.size
+        return rest
+
     def feed(self, device: Device, partition_rows: int | None, readers: int) -> Feed:
+        if self._finished:
+            return Feed([])
         request, pace = self._request, Pace(device, partition_rows, readers)
         if self._recipe.keys:
             from evalstream.sources.join.keyed import joined

@@ -14,6 +14,8 @@ def spread(stream: Stream, pace: Pace) -> Stream:
 
     This is done only for data no larger than the chunks that the readers would hold anyway.
     """
+    if not stream.parts:
+        return stream
     size = sum(part.size for part in stream.parts)
     shares = pace.part_count(size, None) // len(stream.parts)
     if pace.device == "gpu" or pace.partition_rows or stream.graph or shares < 2 or size > pace.held_bytes:

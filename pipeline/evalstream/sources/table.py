@@ -6,6 +6,7 @@ from functools import partial
 from itertools import accumulate, groupby
 from typing import Any, Protocol, TypeVar
 
+from evalstream.sources.contract import Span
 from evalstream.sources.origin import Unit
 from evalstream.sources.rows import Rows
 from evalstream_kernels.arrays import Device
@@ -60,6 +61,15 @@ class Reading:
     read: Callable[..., Iterator[Rows]]
     size: int
     needs: Sequence[Hashable] = ()
+    spans: Sequence[Span] = ()
+    smaller: Callable[[int], Iterator[Rows]] | None = None
+
+    def read_smaller(self, most: int, *inputs: Any) -> Iterator[Rows]:
+        return self.smaller(most) if self.smaller else self.read(*inputs)
+
+    def map(self, change: Callable[[Rows], Rows]) -> "Reading":
+        smaller = self.smaller and partial(_changed, change, self.smaller)
+        return replace(self, read=partial(_changed, change, self.read), smaller=smaller)
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,7 +81,7 @@ class Stream:
 
     def map(self, change: Callable[[Rows], Rows]) -> "Stream":
         """Return the stream of changed chunks, less those that are left with nothing to say."""
-        return Stream([replace(part, read=partial(_changed, change, part.read)) for part in self.parts], self.graph)
+        return Stream([part.map(change) for part in self.parts], self.graph)
 
 
 def _changed(change: Callable[[Rows], Rows], read: Callable[..., Iterator[Rows]], *inputs: Any) -> Iterator[Rows]:

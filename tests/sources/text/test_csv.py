@@ -154,7 +154,7 @@ def test_lists(texts, role, cells, values):
         ("label,score\n0,[1]\n0,[2]\n0,3\n", "line 4, column 'score': '3' is not a list"),
         ("label,score\n0,[0.1 ... 0.2]\n", "line 2, column 'score': in the list, '...' is not a number"),
         (CLEAN + "Total,1.65\n\n", "line 6: the last row, 'Total,1.65', looks like a total"),
-        ("id,label,score\na,1,0.5\nb,2,1\nc,4,3\n,7,4.5\n", "line 5: the last row, ',7,4.5', looks like a total"),
+        ("id,label,score\na,1,0.5\nb,2,1\nc,4,3\nSum,7,4.5\n", "line 5: the last row, 'Sum,7,4.5', looks like a"),
         ("0,0.1\n1,0.4\n", "line 1: the file has no header"),
     ],
 )
@@ -162,7 +162,17 @@ def test_refusals_name_the_line_and_the_cause(texts, content, words):
     assert f"a.csv, {words}" in texts.refusal("a.csv", content, **ROLES)
 
 
-@pytest.mark.parametrize("rows", ["average,1\ngood,2\naverage,3\n", "a,1\nb,2\nc,3\n,4\n"])
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "good,0.9\nbad,0.1\nfair,0.5\naverage,0.5\n",
+        "a,0\nb,1\nc,2\n,3\n",
+        "a,1\nb,2\nc,3\n,6\n",
+        "the,1\ntop,2\ntoss,3\ntotal,4\n",
+        "the,0\ntop,1\ntoss,0\ntotal,1\n",
+        "sum,1\na,2\nb,3\nsum,6\n",
+    ],
+)
 def test_a_last_row_that_only_resembles_a_total(texts, rows):
     assert len(texts.columns("a.csv", "label,score\n" + rows, **ROLES)[0]) == rows.count("\n")
 

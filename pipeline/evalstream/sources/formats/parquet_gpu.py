@@ -23,7 +23,7 @@ from evalstream.sources.columns.cudf import cudf_column, from_series, to_frame, 
 from evalstream.sources.contract import Column
 from evalstream.sources.formats.parquet import ParquetFile
 from evalstream.sources.partitions import partition_stream
-from evalstream.sources.pieces import Piece, Selection
+from evalstream.sources.pieces import Piece, Selection, part_of
 from evalstream.sources.rows import Rows
 from evalstream.sources.table import Pace, Stream
 
@@ -53,6 +53,13 @@ class Partition:
         runs = [piece.run(piece.start, piece.rows) for piece in self.pieces]
         return self.selection.assemble(columns, runs, self.pieces, "gpu").split(pace.partition_rows)
 
+    def read_smaller(self, pace: Pace, most: int) -> Iterator[Rows]:
+        for piece in self.pieces:
+            stop = piece.start + piece.rows
+            for start in range(piece.start, stop, most):
+                smaller = replace(self, pieces=[piece._replace(start=start, stop=min(start + most, stop))])
+                yield from smaller.unpack(pace, smaller.read())
+
     def _columns(self, pieces: Sequence[Piece]) -> list[Column]:
         try:
             columns = _read(self.selection, pieces)
@@ -74,7 +81,11 @@ def plan(selection: Selection, parts: Sequence[Sequence[Piece]], pace: Pace) -> 
     with dask.config.set({"dataframe.convert-string": False}):
         frame = dd.from_map(Partition.read, partitions, meta=meta, label="read-parquet")
     sizes = [sum(piece.size for piece in pieces) for pieces in parts]
-    return partition_stream(frame, [partial(partition.unpack, pace) for partition in partitions], sizes)
+    stream = partition_stream(frame, [partial(partition.unpack, pace) for partition in partitions], sizes)
+    if stream.graph:
+        return stream
+    each = zip(partitions, stream.parts, strict=True)
+    return Stream([part_of(one.pieces, part.read, partial(one.read_smaller, pace)) for one, part in each])
 
 
 @lru_cache(maxsize=16)

@@ -1,0 +1,1 @@
+"""Saved states: their file format, the output folder, resuming and merging."""
