@@ -117,9 +117,7 @@ class Plan:
             together=layout.entity,
             identified=config.id is None and (by_row or bool(samplers) or config.task == "ranking"),
         )
-        return cls(
-            config, layout, request, metrics, entries, tuple(dict.fromkeys(states)), census, roster, samplers
-        )
+        return cls(config, layout, request, metrics, entries, tuple(dict.fromkeys(states)), census, roster, samplers)
 
     @property
     def unit(self) -> str | None:

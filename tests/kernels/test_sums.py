@@ -152,7 +152,7 @@ def check_moments(case, label, prediction):
     means = totals[:, 1:] / np.where(totals[:, :1] > 0, totals[:, :1], 1)
     dy, dp = (np.stack([y, p], axis=1) - means[case.ids]).T
     error = p - y
-    relative = abs(error) / np.maximum(abs(y), np.finfo(float).eps)
+    relative = np.where(y == 0, np.inf, abs(error) / np.maximum(abs(y), np.finfo(float).eps))
     rest = case.table([dy * dy, dp * dp, dy * dp, error, error**2, abs(error), relative])[:, 0]
     assert (got.dtype, got.shape) == (np.float64, (case.groups, 10))
     assert_allclose(got, np.hstack([totals[:, :1], means, rest]).astype(float), rtol=1e-9, atol=1e-11)

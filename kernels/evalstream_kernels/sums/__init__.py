@@ -101,7 +101,7 @@ def moments(label: Array, prediction: Array, weight: Array | None, groups: Group
     Raw sums of squares cancel when the mean is far from zero, so the label and the prediction are each taken as
     deviations from a pivot near their mean. The cells are the mass; the sums of the two deviations, of their squares
     (exactly 0 for a constant) and of their product; the sums of the error (prediction - label), its square, its
-    magnitude, and its magnitude over max(|label|, float64's eps); and the two pivots.
+    magnitude, and its magnitude over max(|label|, float64's eps), infinite for a label of 0; and the two pivots.
     """
     twin, rows = _prepare(label, _NUMERIC, weight, groups, label=label, prediction=prediction)
     table, pivots = twin.pivoted_moments(rows, label, prediction, None)

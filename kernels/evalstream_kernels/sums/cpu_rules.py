@@ -153,7 +153,8 @@ def pivoted_moments(
             pivots[group, 0], pivots[group, 1] = y, p
         dy, dp, error = y - pivots[group, 0], p - pivots[group, 1], p - y
         size = abs(error)
-        terms = (1.0, dy, dp, dy * dy, dp * dp, dy * dp, error, error * error, size, size / max(abs(y), _EPS))
+        relative = math.inf if y == 0 else size / max(abs(y), _EPS)
+        terms = (1.0, dy, dp, dy * dy, dp * dp, dy * dp, error, error * error, size, relative)
         for cell in range(len(terms)):
             tables[copy, group, cell] += mass * terms[cell]
     return True

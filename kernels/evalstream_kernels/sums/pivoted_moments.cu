@@ -23,6 +23,7 @@ __device__ __forceinline__ Pivots settle(StoredPivots* stored, f64 label, f64 pr
 extern "C" __global__ void __launch_bounds__(THREADS, 1)
 pivoted_moments(Job job, const LABEL* labels, const PREDICTION* predictions) {
     constexpr f64 EPS = 2.220446049250313e-16;
+    constexpr i64 INFINITY_BITS = 0x7FF0000000000000ll;
     StoredPivots* stored = (StoredPivots*)(job.table + (u64)job.groups * TERMS);
     Pivots only = {};
     if (!GROUPED) {
@@ -34,7 +35,7 @@ pivoted_moments(Job job, const LABEL* labels, const PREDICTION* predictions) {
         row.require(isfinite(y) & isfinite(p));
         Pivots pivots = GROUPED && row.present ? settle(stored + row.group, y, p) : only;
         f64 dy = y - pivots.label, dp = p - pivots.prediction, error = p - y;
-        f64 relative = fabs(error) * __drcp_rn(fabs(y) > EPS ? fabs(y) : EPS);
+        f64 relative = y == 0 ? __longlong_as_double(INFINITY_BITS) : fabs(error) * __drcp_rn(fabs(y) > EPS ? fabs(y) : EPS);
         row.add(0, {1, dy, dp, dy * dy, dp * dp, dy * dp, error, error * error, fabs(error), relative});
     };
     accumulate(job, rule, labels, predictions);

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from evalstream.analysis.estimates import Estimates
 from evalstream.batch.batch import Facts
+from evalstream.batch.binary_labels import require_scores
 from evalstream.batch.class_ids import WIDTH
 from evalstream.batch.classes import class_value
 from evalstream.config.spec import MAX_CLASSES
@@ -25,6 +26,11 @@ from evalstream_kernels.arrays import Array
 MAX_VALUES = 10_000_000
 """The most values of one metric for one entry of slices."""
 
+_CONTRACT = (
+    "A metric gets read-only arrays whose last axis is the slices, after any axis of bootstrap replicates. Work "
+    "element by element, and add up classes or bins with `table.per_slice`."
+)
+
 
 @dataclass(frozen=True, eq=False)
 class Finishing:
@@ -37,6 +43,7 @@ class Finishing:
 
     @classmethod
     def of(cls, plan: Plan, sliced: Sliced, facts: Facts) -> "Finishing":
+        require_scores(plan.config, facts)
         if plan.layout.classes is not None:
             return cls(sliced, sliced.states, plan.layout.classes.values)
         if WIDTH in facts:
@@ -48,12 +55,13 @@ class Finishing:
             return cls(sliced, sliced.states, ())
         shared = share_names(list(named.values()))
         names = shared[0].names
-        if names.dtype == object:
-            classes: Sequence[Any] = [class_value(name) for name in names]
-        elif names[0] >= 0 and names[-1] < MAX_CLASSES:
-            classes, names = range(names[-1] + 1), np.arange(names[-1] + 1)
+        if names.dtype != object and names[0] >= 0 and names[-1] < MAX_CLASSES:
+            classes: Sequence[Any] = range(names[-1] + 1)
+            names = np.arange(len(classes))
         else:
-            classes = names.tolist()
+            # A batch of small integers has listed all up to its largest, which other batches show to be no classes.
+            names = names[reduce(np.union1d, [state.occurring() for state in shared])]
+            classes = [class_value(str(name)) for name in names.tolist()]
         return cls(
             sliced,
             {**sliced.states, **{key: state.renamed(names) for key, state in zip(named, shared, strict=True)}},
@@ -95,9 +103,18 @@ def covering(table: View, chosen: Chosen, keys: NDArray[np.int64]) -> View:
 
 
 def finished(finisher: Finisher, table: View, chosen: Chosen) -> Array:
-    """Run a finisher. Any division by zero gives NaN."""
-    with np.errstate(all="ignore"):
-        values = np.asarray(call(finisher, table, chosen.options))
+    """Run a finisher, which may be a user's. Any division by zero gives NaN."""
+    try:
+        with np.errstate(all="ignore"):
+            values = np.asarray(call(finisher, table, chosen.options))
+    except (AttributeError, IndexError, TypeError, ValueError) as error:
+        raise EvalError(f"The metric {chosen.metric.name} failed: {error}. {_CONTRACT}") from error
+    shape = (*table.leading, table.slices if chosen.options.breakdown == "slice" else table.entries)
+    if values.shape != shape or values.dtype.kind not in "iuf":
+        raise EvalError(
+            f"The metric {chosen.metric.name} returned {values.dtype} of shape {values.shape}, where numbers of shape "
+            f"{shape} are needed: one for each {chosen.options.breakdown}. {_CONTRACT}"
+        )
     return np.where(np.isfinite(values), values, np.nan) if values.dtype.kind == "f" else values
 
 

@@ -9,13 +9,18 @@ import pyarrow as pa
 
 from evalstream.batch.layout import Field, Layout
 from evalstream.batch.values import (
+    as_float64,
+    as_number,
+    commonest,
+    comparable,
     either,
     first,
+    is_blank,
+    is_integer,
     is_list,
     is_number,
     is_text,
     missing,
-    rows_with,
     value_at,
 )
 from evalstream.errors import EvalError
@@ -30,6 +35,8 @@ Facts: TypeAlias = Mapping[str, str]
 """What the config leaves open and all rows must agree on, such as the negative label or the length of a score list."""
 
 Value = TypeVar("Value")
+
+DROP_HINT = "To leave such rows out, set `missing: drop`."
 
 
 class Batch:
@@ -47,10 +54,11 @@ class Batch:
         self.facts: dict[str, str] = {}
         self._known = known
         self._shared: dict[Hashable, Any] = {}
+        self._require_plain()
         if layout.weight is not None:
             self._delete_empty(layout.weight, "a weight")
         if layout.aggregated:
-            self._delete_empty(layout.label[1], "a total")
+            self._delete_empty(layout.label[1], "a total", part=layout.label[0])
         self.handle_missing(self._required(), nan=self.config.missing == "drop")
 
     @property
@@ -70,6 +78,10 @@ class Batch:
     def known(self, fact: str) -> str | None:
         return self.facts.get(fact, self._known.get(fact))
 
+    def guessed(self, fact: str) -> bool:
+        """Whether this batch's own rows settled a fact."""
+        return fact not in self._known
+
     def agree(self, fact: str, value: str) -> str:
         """Record a fact unless it is known already, and return its settled value."""
         return self.facts.setdefault(fact, self._known.get(fact, value))
@@ -86,8 +98,9 @@ class Batch:
         cell = first(bad.ravel())
         if cell is not None:
             row, position = divmod(cell, bad.size // len(bad))
-            if bad.ndim == 2 and len(field) == 1:
-                cause = f"has at index {position} a value that {cause}"
+            if bad.ndim == 2 and is_list(self.column(field[0])):
+                item = value_at(self.column(field[0]).lists()[0], cell)
+                cause = f"holds {item!r} at index {position}, which {cause}"
             self.refuse(row, field[position if len(field) > 1 else 0], cause)
 
     def numbers(self, wanted: Wanted) -> Array:
@@ -95,12 +108,12 @@ class Batch:
         column = self.column(wanted)
         if is_number(column):
             return column.numbers()
-        if pa.types.is_null(column.type):
+        if is_blank(column):
             return self.xp.full(self.rows, np.nan)
         if not is_text(column):
             self.refuse(0, wanted, f"is not a number: the column's type is {column.type}.")
         codes, texts = column.encode()
-        values = [_number(text) for text in texts.to_pylist()]
+        values = [as_number(text) for text in texts.to_pylist()]
         unread = to_device(np.array([value is None for value in values], np.bool_), column.device)
         self.refuse_any(unread[codes], (wanted,), "is not a number.")
         return to_device(np.array(values, np.float64), column.device)[codes]
@@ -108,21 +121,25 @@ class Batch:
     def matrix(self, field: Field, width: int) -> Array:
         """Return scores[rows, width] from one column for each class, or from a column of lists."""
         column = self.column(field[0])
-        if not is_list(column) and len(field) == width:
-            return self.xp.stack([self.numbers(wanted) for wanted in field], axis=1)
+        if len(field) > 1 or (width == 1 and not is_list(column)):
+            columns = [self.numbers(wanted) for wanted in field]
+            alike = len({values.dtype for values in columns}) == 1
+            return self.xp.stack(columns if alike else [as_float64(values) for values in columns], axis=1)
         if not is_list(column):
             self.refuse(0, field[0], f"is not a list of {width} scores, one for each class.")
         items, offsets = column.lists()
         if column.width() != width:
-            self.refuse_any(self.xp.diff(offsets) != width, field, f"does not hold {width} values, one for each class.")
+            cause = f"does not hold {width} values, one for each class."
+            remedy = " For a list of classes, set `ranked: true`." * (field != self.layout.label and is_integer(items))
+            self.refuse_any(self.xp.diff(offsets) != width, field, cause + remedy)
         if not is_number(items):
             self.refuse(0, field[0], "is not a list of scores. For a list of classes, set `ranked: true`.")
         return items.numbers().reshape(self.rows, width)
 
-    def refuse_items(self, bad: Array, wanted: Wanted, cause: str) -> None:
-        """Refuse the first row of a list column that has an item for which `bad` is true."""
-        if bad.any():
-            self.refuse_any(rows_with(self.column(wanted).lists()[1], bad), (wanted,), cause)
+    def width(self, wanted: Wanted) -> int:
+        """Return the length of most of a column's lists, so that an odd row takes the blame wherever it lies."""
+        column = self.column(wanted)
+        return column.width() or int(commonest(self.xp.diff(column.lists()[1])))
 
     @lazy
     def weight(self) -> Array | None:
@@ -151,8 +168,8 @@ class Batch:
             values = hashing.hash_text(column.text())
         elif is_number(column) and not pa.types.is_decimal(column.type):
             values = hashing.hash_numbers(column.numbers())
-        elif is_list(column):
-            self.refuse(0, wanted, "is a list, which cannot serve as a key.")
+        elif pa.types.is_nested(column.type):
+            self.refuse(0, wanted, "is not one value, and so cannot serve as a key.")
         else:
             codes, distinct = column.encode()
             values = to_device(_hash_as_text(distinct), column.device)[codes]
@@ -162,40 +179,60 @@ class Batch:
 
     def handle_missing(self, field: Field, nan: bool) -> None:
         """Drop or refuse the rows that lack a value in one of these columns."""
+        masks = {wanted: self._missing(wanted, nan) for wanted in dict.fromkeys(field)}
+        if self.config.missing == "drop":
+            self.drop(masks)
+            return
+        for wanted, mask in masks.items():
+            if mask is not None:
+                verb = "has" if is_list(self.column(wanted)) else "is"
+                self.refuse_any(mask, (wanted,), f"{verb} a missing value. {DROP_HINT}")
+
+    def drop(self, masks: Mapping[Wanted, Array | None]) -> None:
+        """Leave out the rows that are true in a mask, and count each for the first column that it lacks."""
         gone = None
-        for wanted in dict.fromkeys(field):
-            mask = missing(self.column(wanted), nan)
-            if mask is None or not mask.any():
-                continue
-            if self.config.missing != "drop":
-                cause = "has a missing value." if is_list(self.column(wanted)) else "is a missing value."
-                self.refuse_any(mask, (wanted,), f"{cause} To leave such rows out, set `missing: drop`.")
-            count = int((mask if gone is None else mask & ~gone).sum())
-            self.dropped += Counter({f"no value in column {self.chunk.name(wanted)!r}": count})
-            gone = either(gone, mask)
+        for wanted, mask in masks.items():
+            if mask is not None and (count := int((mask if gone is None else mask & ~gone).sum())):
+                self.dropped[f"no value in column {self.chunk.name(wanted)!r}"] += count
+                gone = either(gone, mask)
         if gone is not None:
             self.chunk = self.chunk.take(self.xp.flatnonzero(~gone))
+
+    def _missing(self, wanted: Wanted, nan: bool) -> Array | None:
+        column = self.column(wanted)
+        if nan and is_text(column) and self.layout.holds_scores(wanted):
+            codes, texts = column.encode()
+            nans = np.isnan([as_number(text) or 0 for text in texts.to_pylist()])
+            return to_device(nans, column.device)[codes]
+        return missing(column, nan)
+
+    def _require_plain(self) -> None:
+        """No task reads records, maps or lists of lists."""
+        for wanted in self.layout.scored if self.rows else ():
+            kind = self.column(wanted).type
+            if pa.types.is_nested(kind.value_type if pa.types.is_list(kind) else kind):
+                self.refuse(0, wanted, f"is neither one value nor a list of values: the column's type is {kind}.")
 
     def _required(self) -> Field:
         return self.layout.label if self.config.missing == "empty" else self.layout.scored
 
-    def _delete_empty(self, wanted: Wanted, what: str) -> None:
+    def _delete_empty(self, wanted: Wanted, what: str, part: Wanted | None = None) -> None:
+        """Delete the rows where an amount is 0. `part` is a column that it includes."""
         self.handle_missing((wanted,), nan=self.config.missing == "drop")
+        if not self.rows:
+            return
         amount = self.numbers(wanted)
-        if not self.rows or (amount.min() > 0 and amount.max() < np.inf):
+        if amount.min() > 0 and amount.max() < np.inf:
             return
         self.handle_missing((wanted,), nan=True)
+        amount = comparable(amount)
         self.refuse_any(
             ~((amount >= 0) & (amount < np.inf)), (wanted,), f"cannot be {what}, which is finite and at least 0."
         )
+        if part is not None:
+            bad, nulls = (amount == 0) & (abs(self.numbers(part)) > 0), self.column(part).nulls()
+            self.refuse_any(bad if nulls is None else bad & ~nulls, (part,), "is not between 0 and the total.")
         self.chunk = self.chunk.take(self.xp.flatnonzero(amount))
-
-
-def _number(text: str | None) -> float | None:
-    try:
-        return np.nan if text is None else float(text)
-    except ValueError:
-        return None
 
 
 def _hash_as_text(values: pa.Array) -> Array:

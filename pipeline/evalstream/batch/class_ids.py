@@ -1,5 +1,6 @@
 """Columns of classes as integer ids."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,8 +9,18 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from evalstream.batch.batch import Batch
-from evalstream.batch.classes import Classes, class_key, class_names
-from evalstream.batch.values import first, is_integer, is_list, is_number, pick, recode, rows_of_items, value_at
+from evalstream.batch.classes import Classes, binary_key, class_key, class_names
+from evalstream.batch.values import (
+    comparable,
+    first,
+    is_integer,
+    is_list,
+    is_number,
+    pick,
+    recode,
+    rows_of_items,
+    value_at,
+)
 from evalstream.config.spec import MAX_CLASSES
 from evalstream.errors import suggest
 from evalstream.sources.contract import Column, Wanted
@@ -17,6 +28,12 @@ from evalstream_kernels import sums
 from evalstream_kernels.arrays import Array, Groups
 
 WIDTH = "the number of classes"
+
+_PROBABILITY = re.compile(r"0\.[0-9]{2,}|[0-9](\.[0-9]+)?e-[0-9]+")
+"""A score in a text file, where classes are read as text."""
+_NOT_A_CLASS = (
+    "is not a class. Scores come as a list, or as `columns` with one for each class. If it is one, set `classes`."
+)
 
 
 def fixed_classes(batch: Batch) -> Classes | None:
@@ -26,10 +43,10 @@ def fixed_classes(batch: Batch) -> Classes | None:
         if batch.layout.classes is not None:
             return batch.layout.classes
         fields = [field for name, field in batch.layout.predictions.items() if not batch.config.models[name].ranked]
-        for (wanted,) in [batch.layout.label] * batch.config.label.indicators + fields:
+        for wanted, *_ in [batch.layout.label] * batch.config.label.indicators + fields:
             column = batch.column(wanted)
             if is_list(column) and is_number(column.lists()[0]):
-                width = column.width() or len(value_at(column, 0))
+                width = batch.width(wanted)
                 if not 0 < width <= MAX_CLASSES:
                     batch.refuse(0, wanted, f"holds {width:,} scores; the limits are 1 and {MAX_CLASSES:,} classes.")
                 return Classes.of(int(batch.agree(WIDTH, str(width))))
@@ -95,14 +112,9 @@ def _keys(batch: Batch, wanted: Wanted) -> tuple[Array, list[str]]:
     column = class_column(batch, wanted)
     if pa.types.is_floating(column.type):
         batch.handle_missing((wanted,), nan=True)
-        position = first(column.numbers() % 1 != 0)
-        if position is not None:
-            _refuse_at(
-                batch,
-                wanted,
-                position,
-                "is not a class. Scores come as a list, or as `columns` with one for each class.",
-            )
+        numbers = comparable(column.numbers())
+        if (position := first((batch.xp.floor(numbers) != numbers) | batch.xp.isinf(numbers))) is not None:
+            _refuse_at(batch, wanted, position, _NOT_A_CLASS)
     codes, values = column.encode()
     used = np.flatnonzero(sums.tally([], None, Groups(codes, max(len(values), 1))))
     if len(used) > MAX_CLASSES:
@@ -111,10 +123,21 @@ def _keys(batch: Batch, wanted: Wanted) -> tuple[Array, list[str]]:
     table[used] = np.arange(len(used))
     codes, keys = recode(codes, table), [class_key(value) for value in pick(values, used)]
     for code, key in enumerate(keys):
-        if key.lower() != key.upper() and (other := batch.agree(f"the class {key.casefold()!r}", key)) != key:
-            cause = f"differs from the class {other!r} only in letter case. Mend it, or list both in `classes`."
+        if cause := _doubt(batch, key, predicted=wanted not in batch.layout.label):
             _refuse_at(batch, wanted, first(codes == code) or 0, cause)
     return codes, keys
+
+
+def _doubt(batch: Batch, key: str, predicted: bool) -> str | None:
+    """Say why a value is more likely a mistake than a class of its own."""
+    if predicted and _PROBABILITY.fullmatch(key):
+        return _NOT_A_CLASS
+    if key in ("0", "1") or key.lower() != key.upper():
+        other = batch.agree(f"the class {binary_key(key).casefold()!r}", key)
+        if other != key:
+            how = "letter case" if other.casefold() == key.casefold() else "spelling"
+            return f"differs from the class {other!r} only in {how}. Mend it, or set `classes`."
+    return None
 
 
 def _refuse_at(batch: Batch, wanted: Wanted, position: int, cause: str) -> None:

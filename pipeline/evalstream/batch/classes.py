@@ -12,17 +12,19 @@ from evalstream.config.base import Scalar
 from evalstream.errors import EvalError
 from evalstream.lazy import lazy
 
-_WHOLE_NUMBER = re.compile(r"(?:\+|(-)(?!0))?(0|[1-9][0-9]*)(?:\.0*)?")
+_WHOLE_NUMBER = re.compile(r"(?:\+|(-))?(0|[1-9][0-9]*)(?:\.0*)?")
+_SCIENTIFIC = re.compile(r"[+-]?[0-9]\.[0-9]+e[+-][0-9]{2}")
+"""As `numpy.savetxt` writes every number."""
 _TRUTH = {"true": "1", "false": "0"}
 
 
 def class_key(value: object) -> str:
     """Return one spelling for all the ways to store a class: 1, 1.0 and "+1" give "1". "007" stays as it is."""
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    text = str(value).strip()
+    text = (value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)).strip()
     if whole := _WHOLE_NUMBER.fullmatch(text):
-        return (whole[1] or "") + whole[2]
+        return whole[2] if whole[2] == "0" else (whole[1] or "") + whole[2]
+    if isinstance(value, float) or _SCIENTIFIC.fullmatch(text):
+        return str(int(number) if (number := float(text)).is_integer() else number)
     return text.lower() if text.lower() in _TRUTH else text
 
 

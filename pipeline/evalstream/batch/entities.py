@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 
 from evalstream.batch.batch import Batch
 from evalstream.sources.contract import Wanted
@@ -19,6 +20,8 @@ class Entities:
     @classmethod
     def of(cls, batch: Batch, wanted: Wanted) -> "Entities":
         """Null is an entity like any other value."""
+        if pa.types.is_nested(batch.column(wanted).type):
+            batch.refuse(0, wanted, "is not one value to group by.")
         codes, values = batch.column(wanted).encode()
         entities = cls.numbered(codes, len(values))
         unit = batch.layout.unit

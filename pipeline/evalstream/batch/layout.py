@@ -40,7 +40,7 @@ class Layout:
         else:
             truth = _field(label, "label", _LABEL_ROLES.get(config.task, "class"), classes)
         role = _LABEL_ROLES.get(config.task, "class")
-        if config.task == "binary" and (scores_needed or not _named_positive(config)):
+        if config.task == "binary" and (scores_needed or isinstance(class_value(positive_key(config)), int)):
             role = "number"
         predictions = {
             name: _field(_positive_column(name, spec, config), f"models.{name}", role, classes)
@@ -59,6 +59,10 @@ class Layout:
         """The label's and all predictions' columns."""
         return (*self.label, *(wanted for field in self.predictions.values() for wanted in field))
 
+    def holds_scores(self, wanted: Wanted) -> bool:
+        """Whether a column is meant to hold numbers, even if it comes as text."""
+        return wanted.role == "number" or (self.config.task == "binary" and wanted not in self.label)
+
     def output_names(self, chunk: Chunk, columns: Field) -> dict[Wanted, str]:
         """Name columns for output. A model's column from another file carries the model's name."""
         owners = {wanted: model for model, field in self.predictions.items() for wanted in field if wanted.files}
@@ -68,8 +72,13 @@ class Layout:
         }
 
 
-def _named_positive(config: Config) -> bool:
-    return config.positive is not None and isinstance(class_value(binary_key(config.positive)), str)
+def positive_key(config: Config) -> str:
+    return binary_key(1 if config.positive is None else config.positive)
+
+
+def positive_position(config: Config) -> int:
+    """Where the positive class is among two scores: last, unless it is the lower class of 0/1 or -1/+1."""
+    return 0 if positive_key(config) in ("0", "-1") else -1
 
 
 def _classes(config: Config) -> Classes | None:
@@ -80,14 +89,14 @@ def _classes(config: Config) -> Classes | None:
 
 
 def _positive_column(name: str, spec: Prediction, config: Config) -> Prediction:
-    """Of a binary model's two class columns, keep the one named after the positive class, else the last."""
+    """Of a binary model's two class columns, keep the one named after the positive class, else go by position."""
     if config.task != "binary" or spec.columns is None:
         return spec
     if len(spec.columns) > 2:
         raise EvalError(f"config: models.{name}: a binary prediction has one or two columns, not {len(spec.columns)}.")
     columns = {binary_key(key).casefold(): column for key, column in spec.columns.items()}
-    positive = binary_key(1 if config.positive is None else config.positive).casefold()
-    return spec.model_copy(update={"column": columns.get(positive, [*columns.values()][-1]), "columns": None})
+    column = columns.get(positive_key(config).casefold(), [*columns.values()][positive_position(config)])
+    return spec.model_copy(update={"column": column, "columns": None})
 
 
 def _field(spec: Tabular, key: str, role: Role, classes: Classes | None) -> Field:

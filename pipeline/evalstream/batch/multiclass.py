@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from evalstream.batch.class_ids import discover, fixed_classes, ids_in, require_known
 from evalstream.batch.classes import Classes
 from evalstream.batch.rows import Rows, Trials, one_against_rest
-from evalstream.batch.values import is_list
+from evalstream.batch.values import as_float64, comparable, is_list
 from evalstream.lazy import lazy
 from evalstream_kernels import draws, ranks
 from evalstream_kernels.arrays import Array, Groups, Ragged
@@ -105,7 +105,7 @@ class MulticlassRows(Rows):
 
     def require_weights(self, count: int) -> None:
         """Report scores that `count` different classes cannot be drawn from."""
-        scores = self._scores
+        scores = comparable(self._scores)
         self.batch.refuse_any(
             ~((scores >= 0) & (scores < np.inf)),
             self.field,
@@ -141,7 +141,7 @@ class MulticlassRows(Rows):
             length = self.xp.maximum(self.xp.diff(self._ranked.offsets), 1)
             return self.xp.minimum(self._rank, length).astype(np.float64)
         rows = self.xp.arange(self.batch.rows)
-        top, own = (self._scores[rows, ids].astype(np.float64) for ids in (self.predicted, self.ids.label))
+        top, own = (as_float64(self._scores[rows, ids]) for ids in (self.predicted, self.ids.label))
         probabilities = (top <= 1) & (self._scores.min(axis=1) >= 0)
         return self.xp.where(probabilities, 1 - own, self.xp.where(top == own, 0, top - own))
 

@@ -6,9 +6,10 @@ from evalstream.batch.class_ids import fixed_classes, ids_in, require_known
 from evalstream.batch.classes import Classes
 from evalstream.batch.layout import Field
 from evalstream.batch.rows import Rows, Trials, one_against_rest
-from evalstream.batch.values import is_list, is_text, rows_of_items
+from evalstream.batch.values import as_float64, is_blank, is_integer, is_list, is_text, rows_of_items
 from evalstream.errors import EvalError
 from evalstream.lazy import lazy
+from evalstream.sources.contract import Column
 from evalstream_kernels.arrays import Array, Groups
 
 
@@ -29,8 +30,7 @@ class MultilabelRows(Rows):
 
     @lazy
     def scores(self) -> Array:
-        column = self.batch.column(self.field[0])
-        if is_list(column) and (self.batch.config.models[self.model].ranked or is_text(column.lists()[0])):
+        if self.batch.config.models[self.model].ranked or _lists_classes(self.batch.column(self.field[0])):
             return self._members(self.field)
         return self.batch.matrix(self.field, len(self.classes))
 
@@ -42,7 +42,11 @@ class MultilabelRows(Rows):
                 raise EvalError(f"config: `threshold` has {len(thresholds)} values for {len(self.classes)} classes.")
             self.batch.handle_missing(self.field, nan=True)
             kind = self.scores.dtype if self.scores.dtype.kind == "f" else np.float64
-            return self.scores >= self.xp.asarray(np.array(thresholds).astype(kind))
+            with np.errstate(over="ignore"):
+                rounded = np.array(thresholds).astype(kind)
+            if (abs(rounded) < np.finfo(np.float32).tiny).any():
+                return as_float64(self.scores) >= self.xp.asarray(rounded.astype(np.float64))
+            return self.scores >= self.xp.asarray(rounded)
 
         return self.batch.shared(("predicted", self.model, thresholds), decide)
 
@@ -51,7 +55,7 @@ class MultilabelRows(Rows):
 
     def loss(self) -> Array:
         """The mean over the classes of the binary task's loss."""
-        scores = self.scores.astype(np.float64)
+        scores = as_float64(self.scores)
         return self.xp.where(self.truth, 1 - scores, scores).mean(axis=1)
 
     def _truth(self) -> Array:
@@ -75,3 +79,11 @@ class MultilabelRows(Rows):
         cause = "holds a class twice. For a 0 or 1 for each class, set `indicators: true` in the label."
         self.batch.refuse_any(members.sum(axis=1) != self.xp.diff(offsets), field, cause)
         return members
+
+
+def _lists_classes(column: Column) -> bool:
+    """Texts are no scores. Where all lists are empty, a reader has had to guess the type of their items."""
+    if not is_list(column):
+        return False
+    items = column.lists()[0]
+    return is_text(items) or is_blank(items) or (is_integer(items) and not len(items))

@@ -6,13 +6,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from evalstream.batch.batch import Batch, Facts
+from evalstream.batch.batch import DROP_HINT, Batch, Facts
 from evalstream.batch.entities import Entities
 from evalstream.batch.layout import Field, Layout
 from evalstream.batch.rows import Rows
+from evalstream.batch.values import as_float64
 from evalstream.lazy import lazy
 from evalstream.sources.contract import Chunk, Column, Wanted
 from evalstream_kernels.arrays import Array, module_for, namespace, to_device
+from evalstream_kernels.curve.keys import encode
 
 
 class RankingBatch(Batch):
@@ -26,6 +28,8 @@ class RankingBatch(Batch):
         if _joined(layout) and chunk.rows and (judged := _judged_rows(chunk, layout)) is not None:
             chunk = chunk.take(module_for(chunk.device).flatnonzero(judged >= 0))
         super().__init__(chunk, layout, known)
+        if _joined(layout) and self.config.missing == "drop" and self.rows:
+            self.drop({wanted: _nans(self, wanted) for wanted in layout.scored})
 
     def column(self, wanted: Wanted) -> Column:
         column, layout = super().column(wanted), self.layout
@@ -93,9 +97,9 @@ class RankingRows(Rows):
     def _gain(self) -> Array:
         rows, relevance = self._present(self.label_field[0])
         gain = self.xp.zeros(self.batch.rows)
-        gain[rows] = self.xp.maximum(relevance, 0)
-        self.batch.refuse_any(gain == np.inf, self.label_field, "is not a finite relevance.")
-        return gain
+        gain[rows] = as_float64(relevance)
+        self.batch.refuse_any(self.xp.isinf(gain), self.label_field, "is not a finite relevance.")
+        return self.xp.maximum(gain, 0)
 
     def _ideal(self) -> Placed:
         rows = self.xp.flatnonzero(self.gain)
@@ -107,7 +111,7 @@ class RankingRows(Rows):
     def _ranking(self) -> tuple[Array, Array]:
         """The retrieved rows in ranked order, and the rank of each."""
         rows, score = self._present(self.field[0])
-        query = self.queries.ids[rows]
+        query, score = self.queries.ids[rows], encode(score)  # integers, which CuPy too compares exactly
         order = _by_query_and_score(query, score)
         rows, score, query = rows[order], score[order], query[order]
         tied = (query[1:] == query[:-1]) & (score[1:] == score[:-1])
@@ -129,9 +133,8 @@ class RankingRows(Rows):
     def _present(self, wanted: Wanted) -> tuple[Array, Array]:
         """Return the rows that have a value in a column of numbers, and those values."""
         values, nulls = self.batch.numbers(wanted), self.batch.column(wanted).nulls()
-        if values.dtype.kind == "f":
-            nans = self.xp.isnan(values) if nulls is None else self.xp.isnan(values) & ~nulls
-            self.batch.refuse_any(nans, (wanted,), "is a missing value, which a ranking has no place for.")
+        if (nans := _nans(self.batch, wanted)) is not None:
+            self.batch.refuse_any(nans, (wanted,), f"is a missing value. {DROP_HINT}")
         return (self.xp.arange(len(values)), values) if nulls is None else (self.xp.flatnonzero(~nulls), values[~nulls])
 
 
@@ -146,10 +149,18 @@ def places(runs: Array) -> Array:
 def _by_query_and_score(query: Array, score: Array) -> Array:
     """Return the order of ascending query and descending score. Sorting packed keys beats a lexsort by far."""
     xp = namespace(score)
-    descending = score.astype(np.uint8 if score.dtype == np.bool_ else score.dtype, copy=False).argsort()[::-1]
+    descending = score.argsort()[::-1]
     packed = query[descending].astype(np.int64) << 32 | xp.arange(len(score))
     packed.sort()
     return descending[packed & 0xFFFFFFFF]
+
+
+def _nans(batch: Batch, wanted: Wanted) -> Array | None:
+    """Unlike a null, which a join may have left, a NaN is always a missing value."""
+    values, nulls = batch.numbers(wanted), batch.column(wanted).nulls()
+    if values.dtype.kind != "f":
+        return None
+    return batch.xp.isnan(values) if nulls is None else batch.xp.isnan(values) & ~nulls
 
 
 def _joined(layout: Layout) -> bool:

@@ -1,8 +1,7 @@
 """Regression rows: two finite numbers."""
 
-import numpy as np
-
 from evalstream.batch.rows import Rows
+from evalstream.batch.values import as_float64
 from evalstream.lazy import lazy
 from evalstream_kernels.arrays import Array
 
@@ -23,4 +22,4 @@ class RegressionRows(Rows):
 
     def loss(self) -> Array:
         """The absolute error."""
-        return abs(self.prediction.astype(np.float64) - self.label)
+        return abs(as_float64(self.prediction) - as_float64(self.label))

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from evalstream.batch.batch import Batch
+from evalstream.batch.values import comparable
 from evalstream_kernels.arrays import Array, BinaryLabels, Groups, namespace
 
 
@@ -42,6 +43,7 @@ class Rows(ABC):
 
     def require_probabilities(self, scores: Array, needed_by: str) -> None:
         cause = f"is outside [0, 1], and {needed_by} needs probabilities. Scores are used as stored, with no sigmoid."
+        scores = comparable(scores)
         self.batch.refuse_any(~((scores >= 0) & (scores <= 1)), self.field, cause)
 
 

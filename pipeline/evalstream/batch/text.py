@@ -4,11 +4,10 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from evalstream.batch.batch import Batch
 from evalstream.batch.rows import Rows
-from evalstream.batch.values import is_integer, is_list, is_text, recode
+from evalstream.batch.values import is_blank, is_integer, is_list, is_text, recode, rows_with
 from evalstream.lazy import lazy
 from evalstream.sources import column_of
 from evalstream.sources.contract import Column, Wanted
@@ -68,12 +67,16 @@ class TextRows(Rows):
     def _listed(self) -> bool:
         reference, hypothesis = (self.batch.column(wanted) for wanted in (*self.label_field, *self.field))
         for wanted, column in ((self.label_field[0], reference), (self.field[0], hypothesis)):
-            if not (is_list(column) or is_text(column) or _blank(column)):
+            if not (is_list(column) or is_text(column) or is_blank(column)):
                 self.batch.refuse(
                     0, wanted, f"is neither a text nor a list of tokens: the column's type is {column.type}."
                 )
-        if is_list(reference) != is_list(hypothesis) and not _blank(hypothesis):
+        if is_list(reference) != is_list(hypothesis) and not is_blank(hypothesis):
             self.batch.refuse(0, self.field[0], "and its reference must both be texts, or both be lists of tokens.")
+        if is_list(hypothesis):  # `missing: empty` lets a whole hypothesis be absent, but not one of its tokens
+            items, offsets = hypothesis.lists()
+            if (nulls := items.nulls()) is not None:
+                self.batch.refuse_any(rows_with(offsets, nulls), self.field, "has a missing token.")
         return is_list(reference)
 
     def _compare(self, unit: Unit, counts: bool) -> Edits:
@@ -108,37 +111,28 @@ class TextRows(Rows):
 
 def token_pair(reference: Column, hypothesis: Column) -> tuple[Ragged, Ragged]:
     """Return two columns of token lists as integers of one type, equal where the tokens are."""
-    xp = module_for(reference.device)
-    sides = [
-        (None, _no_rows(column).offsets) if _blank(column) else column.lists() for column in (reference, hypothesis)
-    ]
-    items = [side if side is not None and len(side) else None for side, _ in sides]
-    present = [side for side in items if side is not None]
-    if all(map(is_integer, present)):
-        values = [None if side is None else side.numbers() for side in items]
-        dtypes = {side.dtype for side in values if side is not None}
-        kind = dtypes.pop() if len(dtypes) == 1 else np.int64
-    elif all(map(is_text, present)):
-        vocabulary: dict[str, int] = {}
-        encoded = [None if side is None else side.encode() for side in items]
-        values = [
-            side and recode(side[0], [vocabulary.setdefault(token, len(vocabulary)) for token in side[1].to_pylist()])
-            for side in encoded
-        ]
-        kind = np.int32
-    else:
-        kinds = " and ".join(str(side.type) for side in present)
-        raise TypeError(f"tokens are integers on both sides or texts on both, not {kinds}.")
-    first, second = (
-        Ragged(xp.empty(0, kind) if side is None else side.astype(kind, copy=False), offsets)
-        for side, (_, offsets) in zip(values, sides, strict=True)
-    )
+    sides = [(None, _no_rows(side).offsets) if is_blank(side) else side.lists() for side in (reference, hypothesis)]
+    # A side with no tokens may have any type, and takes the other's.
+    filled = {i: items for i, (items, _) in enumerate(sides) if items is not None and len(items)}
+    tokens = dict(zip(filled, _numbered(list(filled.values())), strict=True))
+    dtypes = {values.dtype for values in tokens.values()}
+    nothing = module_for(reference.device).empty(0, dtypes.pop() if len(dtypes) == 1 else np.int64)
+    first, second = (Ragged(tokens.get(i, nothing).astype(nothing.dtype, copy=False), sides[i][1]) for i in (0, 1))
     return first, second
 
 
-def _blank(column: Column) -> bool:
-    """A column of nothing but nulls may have no type."""
-    return bool(pa.types.is_null(column.type))
+def _numbered(columns: list[Column]) -> list[Array]:
+    """Return columns of tokens as integers. Texts are numbered in one vocabulary."""
+    if all(map(is_integer, columns)):
+        return [column.numbers() for column in columns]
+    if not all(map(is_text, columns)):
+        kinds = " and ".join(str(column.type) for column in columns)
+        raise TypeError(f"tokens are integers on both sides or texts on both, not {kinds}.")
+    vocabulary: dict[str, int] = {}
+    return [
+        recode(codes, [vocabulary.setdefault(token, len(vocabulary)) for token in distinct.to_pylist()])
+        for codes, distinct in (column.encode() for column in columns)
+    ]
 
 
 def _no_rows(column: Column) -> Ragged:
@@ -148,7 +142,7 @@ def _no_rows(column: Column) -> Ragged:
 
 def _normalized(batch: Batch, wanted: Wanted) -> Ragged:
     column = batch.column(wanted)
-    if _blank(column):
+    if is_blank(column):
         return _no_rows(column)
     if is_list(column):
         if len(items := column.lists()[0]) and not is_text(items):

@@ -7,7 +7,7 @@ import pyarrow as pa
 from numpy.typing import ArrayLike, NDArray
 
 from evalstream.sources.contract import Column
-from evalstream_kernels.arrays import Array, device_of, module_for, namespace, to_device
+from evalstream_kernels.arrays import Array, device_of, module_for, namespace, to_device, to_host
 
 
 def is_text(column: Column) -> bool:
@@ -27,6 +27,39 @@ def is_number(column: Column) -> bool:
     return bool(
         is_integer(column) or pa.types.is_floating(kind) or pa.types.is_boolean(kind) or pa.types.is_decimal(kind)
     )
+
+
+def is_blank(column: Column) -> bool:
+    """A column of nothing but nulls may have no type."""
+    return bool(pa.types.is_null(column.type))
+
+
+def as_float64(values: Array) -> Array:
+    """Widen exactly. CuPy's own cast takes a subnormal float32, such as a softmax's 1e-40, for zero."""
+    wide = values.astype(np.float64, copy=False)
+    if values.dtype != np.float32 or device_of(values) == "cpu":
+        return wide
+    xp, bits = namespace(values), values.view(np.int32)
+    subnormal = (bits & 0x7FFFFFFF).astype(np.float64) * 2.0**-149
+    return xp.where(wide == 0, xp.where(bits < 0, -subnormal, subnormal), wide)
+
+
+def comparable(values: Array) -> Array:
+    """Return the values in a type that their device compares exactly: see `as_float64`."""
+    return as_float64(values) if values.dtype == np.float32 and device_of(values) == "gpu" else values
+
+
+def as_number(text: str | None) -> float | None:
+    """Read a text as a number, null as NaN. None if it is no number."""
+    try:
+        return np.nan if text is None else float(text)
+    except ValueError:
+        return None
+
+
+def commonest(values: Array) -> Any:
+    distinct, counts = np.unique(to_host(values), return_counts=True)
+    return distinct[counts.argmax()].item()
 
 
 def first(mask: Array) -> int | None:

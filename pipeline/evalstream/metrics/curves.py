@@ -19,6 +19,9 @@ from evalstream_kernels.arrays import Array, namespace
 
 MAX_BINS = 2**24
 
+_ROUNDING = 1e-12
+"""Sums of weights round with the order of the rows, which must not decide whether a point meets a target exactly."""
+
 
 class OfCurve(Options):
     max_points: int = Field(MAX_POINTS, ge=2, le=2**30)
@@ -95,13 +98,19 @@ def _threshold_among(c: CurveTable, allowed: Array) -> Array:
     return c.threshold(allowed & (c.tp == c.spread(c.highest(c.tp, allowed))))
 
 
-def _precise(c: CurveTable, o: AtPrecision) -> Array:
-    return c.tp / (c.tp + c.fp) >= o.precision
+def _precise(c: CurveTable, o: AtPrecision, spared: Array = 0) -> Array:
+    """Whether each point has the precision, not counting `spared` of its false positives."""
+    predicted = c.tp + c.fp
+    return c.tp >= o.precision * (predicted * (1 - _ROUNDING) - spared)
+
+
+def _strict(c: CurveTable, o: AtFpr) -> Array:
+    return c.fpr <= o.fpr * (1 + _ROUNDING)
 
 
 def _recall_at_precision_bound(c: CurveTable, o: AtPrecision) -> Array:
     """At best, a point's positives all come before its negatives."""
-    return _recall_among(c, c.tp / (c.tp + c.fp - c.negative) >= o.precision) - _recall_among(c, _precise(c, o))
+    return _recall_among(c, _precise(c, o, c.negative)) - _recall_among(c, _precise(c, o))
 
 
 def _largest_point(c: CurveTable) -> Array:
@@ -134,11 +143,11 @@ def recall_at_precision(c: CurveTable, o: AtPrecision) -> Array:
     limits=SHARE,
     undefined=ONE_CLASS,
     bound=_largest_point,
-    threshold=lambda c, o: _threshold_among(c, c.fpr <= o.fpr),
+    threshold=lambda c, o: _threshold_among(c, _strict(c, o)),
 )
 def recall_at_fpr(c: CurveTable, o: AtFpr) -> Array:
     """The highest recall of any threshold with at most this false-positive rate."""
-    return _with_both_classes(c, _recall_among(c, c.fpr <= o.fpr))
+    return _with_both_classes(c, _recall_among(c, _strict(c, o)))
 
 
 @metric(
@@ -148,7 +157,7 @@ def recall_at_fpr(c: CurveTable, o: AtFpr) -> Array:
     limits=SHARE,
     undefined=ONE_CLASS,
     bound=_largest_point,
-    threshold=lambda c: c.threshold(c.fpr + c.tpr >= 1),
+    threshold=lambda c: c.threshold(c.fpr + c.tpr >= 1 - _ROUNDING),
 )
 def eer(c: CurveTable) -> Array:
     """Equal error rate: where the ROC curve, its points joined by lines, has equal false-positive and miss rates."""
@@ -160,7 +169,7 @@ def eer(c: CurveTable) -> Array:
 
 
 def _widest_gap(c: CurveTable) -> Array:
-    return c.threshold(abs(c.tpr - c.fpr) == c.spread(ks(c)))
+    return c.threshold(abs(c.tpr - c.fpr) >= c.spread(ks(c)) - _ROUNDING)
 
 
 @metric(

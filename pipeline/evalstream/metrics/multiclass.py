@@ -57,7 +57,7 @@ class OfPairs(Options):
         return "pair"
 
 
-class OfProbabilities(Options):
+class OfClassProbabilities(Options):
     def summary(self) -> Summary:
         return ClassProbabilities()
 
@@ -154,13 +154,13 @@ def kappa(c: Table) -> Array:
     return (right - chance) / (1 - chance)
 
 
-@metric("multiclass", OfProbabilities, better="lower", limits=NOT_NEGATIVE)
+@metric("multiclass", OfClassProbabilities, better="lower", limits=NOT_NEGATIVE)
 def log_loss(p: Table) -> Array:
     """The mean of -ln(the label's probability), with scores clipped to [eps, 1 - eps] of their type."""
     return p.log_loss / p.mass
 
 
-@metric("multiclass", OfProbabilities, better="lower", limits=(0, 2))
+@metric("multiclass", OfClassProbabilities, better="lower", limits=(0, 2))
 def brier(p: Table) -> Array:
     """The mean of a row's squared distance from its one-hot label, from 0 to 2."""
     return p.squared_error / p.mass

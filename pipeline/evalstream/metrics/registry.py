@@ -83,8 +83,8 @@ def metric(
 
     def register(finish: Function) -> Function:
         key = name or finish.__name__
-        if task not in _METRICS:
-            raise EvalError(f"There is no task {task!r}. {suggest(task, _METRICS)}")
+        if not _built_in(finish):
+            _check_declaration(key, task, options, better)
         if key in _METRICS[task] and _METRICS[task][key].finish.__module__ != finish.__module__:
             raise EvalError(f"The {task} task already has a metric {key!r}. Choose another `name`.")
         description = " ".join((finish.__doc__ or "").split())
@@ -94,6 +94,25 @@ def metric(
         return finish
 
     return register
+
+
+def _check_declaration(name: str, task: Task, options: type[Options], better: str | None) -> None:
+    if task not in _METRICS:
+        raise EvalError(f"The metric {name}: there is no task {task!r}. {suggest(task, _METRICS)}")
+    if better not in ("higher", "lower", None):
+        raise EvalError(f"The metric {name}: `better` is 'higher', 'lower' or None, not {better!r}.")
+    if not (isinstance(options, type) and issubclass(options, Options)) or options.summary is Options.summary:
+        raise EvalError(
+            f"The metric {name}: {options!r} names no state. Pass a class from `evalstream.custom`, or a subclass."
+        )
+    known = [one for metrics in _METRICS.values() for one in metrics.values() if _built_in(one.finish)]
+    tasks = sorted({one.task for one in known if one.options.summary is options.summary})
+    if tasks and task not in tasks:
+        raise EvalError(f"The metric {name}: {options.__name__} is for the {' and '.join(tasks)} task, not {task}.")
+
+
+def _built_in(finish: Finisher) -> bool:
+    return finish.__module__.startswith("evalstream.")
 
 
 def call(finisher: Finisher, table: Any, options: Options) -> Array:
@@ -137,4 +156,7 @@ def _load_entry_points() -> None:
     from importlib.metadata import entry_points
 
     for entry in entry_points(group=ENTRY_POINTS):
-        entry.load()
+        try:
+            entry.load()
+        except Exception as error:
+            raise EvalError(f"The metrics of the entry point {entry.value!r} failed to load: {error}") from error

@@ -34,7 +34,7 @@ def mae(t: Table) -> Array:
     return t.absolute_error / t.mass
 
 
-@metric("regression", OfErrors, better="lower", limits=NOT_NEGATIVE)
+@metric("regression", OfErrors, better="lower", limits=NOT_NEGATIVE, undefined="a label is 0")
 def mape(t: Table) -> Array:
     """The mean of |error| / |label|, as a fraction."""
     return t.relative_error / t.mass

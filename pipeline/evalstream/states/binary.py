@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from evalstream.batch.binary import BinaryRows
+from evalstream.batch.binary_labels import watch_for_classes
 from evalstream.batch.slicing import Slicing
 from evalstream.states.base import Summary
 from evalstream.states.sums import Sums
@@ -21,7 +22,7 @@ class Outcomes(Summary):
         def kernel(groups: Groups) -> Array:
             score, labels, weight, groups = rows.trials(groups, self.weighted)
             if self.threshold == 0.5:
-                rows.refuse_predicted_classes()
+                watch_for_classes(rows.batch, rows.model, score)
             return sums.outcomes(score, labels, self.threshold, weight, groups)
 
         return Sums.of(slicing, ("tn", "fp", "fn", "tp"), kernel)

@@ -22,7 +22,15 @@ class GroupAreas(Summary):
 
     def accumulate(self, rows: BinaryRows, slicing: Slicing) -> Sums:
         batch = rows.batch
-        entities = batch.shared("groups", Entities.of, batch, batch.layout.entity).within(slicing.groups)
+        entities, window = batch.shared("groups", Entities.of, batch, batch.layout.entity), batch.config.window
+        for by in slicing.entry:
+            if window and window.size > 1 and by.wanted.role == "step":
+                cause = (
+                    f"differs within one {self.group!r}, whose AUC over several steps does not follow from that of "
+                    "each step. Use a window of `size: 1`, or groups that lie in one step."
+                )
+                entities.require_constant(batch, slicing.codes(by), by.wanted, cause)
+        entities = entities.within(slicing.groups)
         points = curve.build(*rows.trials(entities.groups), 2 * batch.rows)
         areas = curve.areas(points.negative, points.positive, points.offsets)
         both = batch.xp.flatnonzero(areas.negatives * areas.positives)

@@ -108,6 +108,12 @@ class Sums:
             cells, cell = len(names), position[cell]
         return replace(self, cells=cells, names=names)._pooled(group * cells + cell, self.values)
 
+    def occurring(self) -> NDArray[np.intp]:
+        """Return the positions of the `names` that have a sum."""
+        assert self.names is not None
+        cell = self.keys % self.cells
+        return np.flatnonzero(np.bincount(np.concatenate(np.divmod(cell, len(self.names))) if self.paired else cell))
+
     def to(self, device: Device) -> Self:
         return self
 
@@ -227,7 +233,9 @@ def _by_bucket(
         for row, column in zip(dense, values.T, strict=True):
             row[in_order] = column
         # One product for all fields, with each entry's replicates adjacent, as their percentiles want them.
-        return lambda counts: (dense.reshape(-1, buckets) @ counts.T).reshape(fields, entries, len(counts)).swapaxes(1, 2)
+        return lambda counts: (
+            (dense.reshape(-1, buckets) @ counts.T).reshape(fields, entries, len(counts)).swapaxes(1, 2)
+        )
     from scipy.sparse import csr_array
 
     sparse = [csr_array((column, (entry, bucket)), (entries, buckets), np.float64) for column in values.T]

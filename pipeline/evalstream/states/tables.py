@@ -11,6 +11,7 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from evalstream.batch.values import as_float64
 from evalstream.lazy import lazy
 from evalstream_kernels import curve
 from evalstream_kernels.arrays import Array, namespace, to_host
@@ -35,6 +36,15 @@ class Table:
         if name not in columns:
             raise AttributeError(f"there is no sum {name!r}; there are: {', '.join(columns)}")
         return columns[name]
+
+    @property
+    def leading(self) -> tuple[int, ...]:
+        """(replicates,), or () for the data itself."""
+        return tuple(next(iter(self.columns.values())).shape[:-1])
+
+    @property
+    def entries(self) -> int:
+        return len(self.keys)
 
     @lazy
     def slice(self) -> NDArray[np.int64]:
@@ -85,9 +95,19 @@ class CurveTable:
     points: Points | None = None
 
     @property
+    def leading(self) -> tuple[int, ...]:
+        """(replicates,), or () for the data itself."""
+        return tuple(self.negative.shape[:-1])
+
+    @property
+    def entries(self) -> int:
+        """Curves in all."""
+        return len(self.offsets) - 1
+
+    @property
     def cells(self) -> int:
         """Curves in a slice."""
-        return (len(self.offsets) - 1) // self.slices
+        return self.entries // self.slices
 
     @lazy
     def areas(self) -> Areas:
@@ -124,8 +144,8 @@ class CurveTable:
 
     def highest(self, values: Array, where: Array) -> Array:
         """Return each curve's highest value [..., curves] among its points `where` true; -inf if there is none."""
-        xp, curves = namespace(values), len(self.offsets) - 1
-        values = xp.where(where, values.astype(np.float64, copy=False), -np.inf)
+        xp, curves = namespace(values), self.entries
+        values = xp.where(where, as_float64(values), -np.inf)
         if curves == 1:
             return to_host(values.max(axis=-1, keepdims=True))
         leading = math.prod(values.shape[:-1])
