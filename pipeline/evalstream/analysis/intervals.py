@@ -86,7 +86,7 @@ def _blank(values: int) -> Spread:
 def _resample(
     finishing: Finishing, spreads: dict[Estimates, Spread], draws: Draws, wanted: NDArray[np.bool_], tail: float
 ) -> None:
-    """Fill in each standard error and, for values, the percentiles as distances from the replicates' median."""
+    """Fill in each standard error and, where they are used, the percentiles as distances from the replicates' median."""
     values = {(one.chosen.name, one.model): one for one in spreads if one.baseline is None}
     exact = {one.model: finishing.table((one.model, one.chosen.summary)) for one in values.values()}
     tied = {model: tied_share(table) for model, table in exact.items() if isinstance(table, CurveTable)}
@@ -96,7 +96,8 @@ def _resample(
             rows, replicates, pooled, _ = block[sides[0]]
             if one.baseline is None:
                 error, defined = _deviation(replicates)
-                spread.low[rows], spread.high[rows] = _percentiles(replicates, defined, tail)
+                if not one.chosen.metric.trials:
+                    spread.low[rows], spread.high[rows] = _percentiles(replicates, defined, tail)
             else:
                 other = block[sides[1]]
                 error, defined = _deviation(replicates - other.replicates)
@@ -148,12 +149,17 @@ def _widen(finishing: Finishing, one: Estimates, spread: Spread, units: Units, t
     spread.error[:] *= few
     if one.baseline is not None:
         spread.low[:], spread.high[:] = one.value - t * spread.error, one.value + t * spread.error
+    elif metric.trials and one.chosen.counted:
+        table = finishing.table((one.model, one.chosen.counted))
+        table = covering(table, one.chosen, one.slice * table.cells + one.cell)
+        spread.trials[:] = finished(metric.trials, table, one.chosen)
+        with np.errstate(all="ignore"):
+            # Correlated or unevenly weighted rows say as much as this many independent ones.
+            effective = one.value * (1 - one.value) * (ndtri(tail) / (t * spread.error)) ** 2
+        trials = np.where(effective > 0, np.fmin(spread.trials, effective), spread.trials)
+        spread.low[:], spread.high[:] = np.clip(_wilson(one.value, trials, tail), *metric.limits)
     else:
-        if metric.trials and one.chosen.counted:
-            table = finishing.table((one.model, one.chosen.counted))
-            table = covering(table, one.chosen, one.slice * table.cells + one.cell)
-            spread.trials[:] = finished(metric.trials, table, one.chosen)
-        elif metric.limits == SHARE:
+        if metric.limits == SHARE:
             # Resampling sees no doubt in a perfect score, so the units' own Wilson interval stands in.
             spread.trials[:] = np.where((one.value == 0) | (one.value == 1), units.count[one.slice], np.nan)
         stretch = few * t / -ndtri(tail)

@@ -114,7 +114,8 @@ def _replicated(
         found: Floats = finished(one.chosen.metric.finish, covering(table, one.chosen, keys), one.chosen)
         return found.T
 
-    found = [{one: values(one, table) for one in places} for table in map(resampler.replicate, pieces)]
+    with np.errstate(invalid="ignore"):  # an infinite sum, drawn 0 times
+        found = [{one: values(one, table) for one in places} for table in map(resampler.replicate, pieces)]
     for one, place in places.items():
         parts = [piece[one] for piece in found]
         replicated = Replicated(place.rows, np.hstack(parts) if len(parts) > 1 else parts[0])
