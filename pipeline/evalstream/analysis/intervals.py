@@ -153,6 +153,7 @@ def _widen(finishing: Finishing, one: Estimates, spread: Spread, units: Units, t
         table = finishing.table((one.model, one.chosen.counted))
         table = covering(table, one.chosen, one.slice * table.cells + one.cell)
         spread.trials[:] = finished(metric.trials, table, one.chosen)
+        spread.notes[spread.trials == 0] = "no interval: its denominator has no rows"
         with np.errstate(all="ignore"):
             # Correlated or unevenly weighted rows say as much as this many independent ones.
             effective = one.value * (1 - one.value) * (ndtri(tail) / (t * spread.error)) ** 2
