@@ -68,6 +68,13 @@ class Batch:
     def column(self, wanted: Wanted) -> Column:
         return self.chunk.columns[wanted]
 
+    def key(self, wanted: Wanted) -> Column:
+        """Return a column whose values tell rows apart or group them."""
+        column = self.column(wanted)
+        if pa.types.is_nested(column.type):
+            self.refuse(0, wanted, "is not one value, and so cannot serve as a key.")
+        return column
+
     def shared(self, key: Hashable, compute: Callable[..., Value], *arguments: Any) -> Value:
         """Return `compute(*arguments)`, computed once for all models, slices and states."""
         if key not in self._shared:
@@ -163,13 +170,11 @@ class Batch:
 
     def hashed(self, wanted: Wanted) -> Identities:
         """Return identities that are equal where a column's values are. Nulls are equal."""
-        column = self.column(wanted)
+        column = self.key(wanted)
         if is_text(column):
             values = hashing.hash_text(column.text())
         elif is_number(column) and not pa.types.is_decimal(column.type):
             values = hashing.hash_numbers(column.numbers())
-        elif pa.types.is_nested(column.type):
-            self.refuse(0, wanted, "is not one value, and so cannot serve as a key.")
         else:
             codes, distinct = column.encode()
             values = to_device(_hash_as_text(distinct), column.device)[codes]

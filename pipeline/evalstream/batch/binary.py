@@ -21,6 +21,7 @@ class BinaryRows(Rows):
                 f"the scores in a row of {self.model!r}", "1" if self.batch.width(wanted) == 1 else "2"
             )
             scores = self.batch.matrix(self.field, int(width))
+            self.batch.handle_missing(self.field, nan=True)  # no kernel sees the other class's score
             return self.xp.ascontiguousarray(scores[:, positive_position(self.batch.config)])
         if is_text(column) and all(as_number(value_at(column, row)) is None for row in (0, len(column) - 1)):
             if not self.batch.layout.aggregated:

@@ -111,7 +111,7 @@ def _as_stored(key: str | None, dtype: np.dtype[np.generic]) -> float | None:
     if key is None or (number := as_number(key)) is None:
         return None
     if dtype.kind == "f":
-        return float(np.array(number, dtype))
+        return float(np.array(number, dtype)) if abs(number) <= float(np.finfo(dtype.str).max) else None
     value = class_value(key)
     low, high = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype.str).min, np.iinfo(dtype.str).max)
     return value if isinstance(value, int) and low <= value <= high else None

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from evalstream.batch.batch import Batch
 from evalstream.batch.classes import Classes, binary_key, class_key, class_names
 from evalstream.batch.values import (
+    as_written,
     comparable,
     first,
     is_integer,
@@ -69,7 +70,7 @@ def ids_in(batch: Batch, wanted: Wanted, classes: Classes) -> Array:
         if classes.numbered and is_integer(column):
             return column.numbers()
         codes, values = column.encode()
-        return recode(codes, [classes.index(value) for value in values.to_pylist()])
+        return recode(codes, [classes.index(value) for value in as_written(values)])
 
     return batch.shared(("ids", wanted), find)
 

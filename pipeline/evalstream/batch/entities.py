@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
 
 from evalstream.batch.batch import Batch
 from evalstream.sources.contract import Wanted
@@ -20,9 +19,7 @@ class Entities:
     @classmethod
     def of(cls, batch: Batch, wanted: Wanted) -> "Entities":
         """Null is an entity like any other value."""
-        if pa.types.is_nested(batch.column(wanted).type):
-            batch.refuse(0, wanted, "is not one value to group by.")
-        codes, values = batch.column(wanted).encode()
+        codes, values = batch.key(wanted).encode()
         entities = cls.numbered(codes, len(values))
         unit = batch.layout.unit
         if unit is not None and unit != wanted:

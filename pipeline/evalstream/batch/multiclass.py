@@ -142,8 +142,10 @@ class MulticlassRows(Rows):
             return self.xp.minimum(self._rank, length).astype(np.float64)
         rows = self.xp.arange(self.batch.rows)
         top, own = (as_float64(self._scores[rows, ids]) for ids in (self.predicted, self.ids.label))
+        with np.errstate(invalid="ignore"):  # two infinite scores
+            behind = self.xp.where(top == own, 0, top - own)
         probabilities = (top <= 1) & (self._scores.min(axis=1) >= 0)
-        return self.xp.where(probabilities, 1 - own, self.xp.where(top == own, 0, top - own))
+        return self.xp.where(probabilities, 1 - own, behind)
 
     def results(self) -> dict[str, Array]:
         return {"hit": self.hits(1), **super().results()}

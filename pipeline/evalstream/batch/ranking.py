@@ -127,8 +127,10 @@ class RankingRows(Rows):
         """Of equal scores, the id that is greater as text goes first, as in trec_eval; with no id, the earlier row."""
         if self.batch.layout.id is None:
             return ~self.batch.identities.array()[rows]
-        codes, ids = self.batch.column(self.batch.layout.id).take(rows).encode()
-        return to_device(np.from_dlpack(pc.rank(ids.cast(pa.string()))), self.batch.chunk.device)[codes]
+        codes, ids = self.batch.key(self.batch.layout.id).take(rows).encode()
+        stored_as_bytes = "binary" in str(ids.type)
+        order = pc.rank(ids if stored_as_bytes else ids.cast(pa.string()))
+        return to_device(np.from_dlpack(order), self.batch.chunk.device)[codes]
 
     def _present(self, wanted: Wanted) -> tuple[Array, Array]:
         """Return the rows that have a value in a column of numbers, and those values."""

@@ -4,10 +4,11 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from evalstream.batch.batch import Batch
 from evalstream.batch.rows import Rows
-from evalstream.batch.values import is_blank, is_integer, is_list, is_text, recode, rows_with
+from evalstream.batch.values import is_blank, is_integer, is_list, is_text, missing, recode, rows_with
 from evalstream.lazy import lazy
 from evalstream.sources import column_of
 from evalstream.sources.contract import Column, Wanted
@@ -65,13 +66,16 @@ class TextRows(Rows):
 
     @lazy
     def _listed(self) -> bool:
+        self.batch.handle_missing(
+            self.label_field + (() if self.batch.config.missing == "empty" else self.field), nan=True
+        )
         reference, hypothesis = (self.batch.column(wanted) for wanted in (*self.label_field, *self.field))
         for wanted, column in ((self.label_field[0], reference), (self.field[0], hypothesis)):
-            if not (is_list(column) or is_text(column) or is_blank(column)):
+            if not (is_list(column) or is_text(column) or _absent(column)):
                 self.batch.refuse(
                     0, wanted, f"is neither a text nor a list of tokens: the column's type is {column.type}."
                 )
-        if is_list(reference) != is_list(hypothesis) and not is_blank(hypothesis):
+        if is_list(reference) != is_list(hypothesis) and not _absent(hypothesis):
             self.batch.refuse(0, self.field[0], "and its reference must both be texts, or both be lists of tokens.")
         if is_list(hypothesis):  # `missing: empty` lets a whole hypothesis be absent, but not one of its tokens
             items, offsets = hypothesis.lists()
@@ -103,7 +107,8 @@ class TextRows(Rows):
 
     def _words(self, wanted: Wanted) -> list[list[Any]]:
         if self._listed:
-            return [tokens or [] for tokens in self.batch.column(wanted).to_arrow().to_pylist()]
+            lists = self.batch.column(wanted).to_arrow().to_pylist()
+            return [tokens if isinstance(tokens, list) else [] for tokens in lists]
         texts = self._text(wanted)
         values, offsets = bytes(texts.values.tolist()), texts.offsets.tolist()
         return [values[start:end].decode().split() for start, end in pairwise(offsets)]
@@ -111,7 +116,7 @@ class TextRows(Rows):
 
 def token_pair(reference: Column, hypothesis: Column) -> tuple[Ragged, Ragged]:
     """Return two columns of token lists as integers of one type, equal where the tokens are."""
-    sides = [(None, _no_rows(side).offsets) if is_blank(side) else side.lists() for side in (reference, hypothesis)]
+    sides = [(None, _no_rows(side).offsets) if _absent(side) else side.lists() for side in (reference, hypothesis)]
     # A side with no tokens may have any type, and takes the other's.
     filled = {i: items for i, (items, _) in enumerate(sides) if items is not None and len(items)}
     tokens = dict(zip(filled, _numbered(list(filled.values())), strict=True))
@@ -135,6 +140,13 @@ def _numbered(columns: list[Column]) -> list[Array]:
     ]
 
 
+def _absent(column: Column) -> bool:
+    """A column with no value at all may have no type or, from pandas, that of NaN."""
+    if pa.types.is_floating(column.type):
+        return (mask := missing(column, nan=True)) is not None and bool(mask.all())
+    return is_blank(column)
+
+
 def _no_rows(column: Column) -> Ragged:
     xp = module_for(column.device)
     return Ragged(xp.empty(0, np.uint8), xp.zeros(len(column) + 1, np.int32))
@@ -142,7 +154,7 @@ def _no_rows(column: Column) -> Ragged:
 
 def _normalized(batch: Batch, wanted: Wanted) -> Ragged:
     column = batch.column(wanted)
-    if is_blank(column):
+    if _absent(column):
         return _no_rows(column)
     if is_list(column):
         if len(items := column.lists()[0]) and not is_text(items):

@@ -72,9 +72,13 @@ def either(a: Array | None, b: Array | None) -> Array | None:
 
 
 def value_at(column: Column, row: int) -> Any:
-    value = column.take(to_device(np.array([row]), column.device)).to_arrow().to_pylist()[0]
-    # A float32's own shortest digits, not those of the float64 that it widens to.
-    return float(str(np.float32(value))) if value is not None and pa.types.is_float32(column.type) else value
+    return as_written(column.take(to_device(np.array([row]), column.device)).to_arrow())[0]
+
+
+def as_written(values: pa.Array) -> list[Any]:
+    """Return Python objects. A float32 keeps its own shortest digits, not those of the float64 that it widens to."""
+    plain: list[Any] = values.to_pylist()
+    return [value and float(str(np.float32(value))) for value in plain] if pa.types.is_float32(values.type) else plain
 
 
 def pick(values: pa.Array, positions: NDArray[Any]) -> list[Any]:

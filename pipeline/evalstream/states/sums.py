@@ -151,7 +151,7 @@ class Sums:
         in_one = target.slices == 1 and not slice_map.any()
         if (in_place or in_one) and len(self.keys) == self.shape.groups * self.cells and self._adds_plainly():
             # A full table pools along its axes, with no work on keys.
-            table = self.values.reshape(self.shape.slices // target.slices, -1)
+            table: NDArray[Any] = self.values.reshape(self.shape.slices // target.slices, -1)
             table = table.sum(axis=0) if len(table) > 1 else table
             table = table.reshape(target.groups, -1, self.cells * len(self.fields))
             values = np.einsum("ijk->ik", table).reshape(-1, len(self.fields))
