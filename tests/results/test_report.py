@@ -57,7 +57,7 @@ def test_many_slices_show_the_weakest_and_say_so(on_cpu):
     text = page(on_cpu(data, task="regression", label="y", prediction="p", slices=["g"], metrics=["mae"]))
     assert len(text.encode()) < 3e6
     assert ">g=11999<" in text and ">g=0<" not in text
-    assert re.search(r"This shows [\d,]+ of 12,000\.", text)
+    assert re.search(r"This page holds [\d,]+ of 12,000;", text)
 
 
 def test_long_texts_shrink_the_tables(on_cpu):
@@ -67,7 +67,7 @@ def test_long_texts_shrink_the_tables(on_cpu):
     )
     text = page(result)
     assert len(text.encode()) < 3e6
-    assert "<del>" in text and re.search(r"This shows \d+ of 200\.", text)
+    assert "<del>" in text and re.search(r"This page holds \d+ of 200;", text)
 
 
 def test_a_long_config_is_abridged(compared):

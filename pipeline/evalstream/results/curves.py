@@ -77,7 +77,7 @@ Curves: TypeAlias = dict[str, dict[Any, Thinned]]
 def thinning(plan: Plan, partial: Partial) -> Iterator[Callable[[Sequence[Any]], Curves]]:
     """Yield a function from the classes to the curves.
 
-    A pass over a long curve on the CPU takes as long as the metrics' own, so it runs beside them on another thread.
+    On the CPU, the pass over a long curve runs on another thread while the caller finishes the metrics.
     """
     jobs = [
         (model, summary, points)
@@ -117,15 +117,22 @@ def _thin(points: curve.Points, bins: int | None) -> list[Thinned]:
         # Probabilities are cut at even steps too, so a stretch's middle is within half a step of its mean score.
         cuts.append(to_host(xp.searchsorted(points.keys, xp.asarray(encode(_EVEN.astype(points.dtype))))))
     edges = np.unique(np.concatenate(cuts))
-    sums = curve.areas(points.negative, points.positive, xp.asarray(edges))
-    negative, positive = to_host(sums.negatives), to_host(sums.positives)
     scores = decode(to_host(points.keys[xp.asarray(np.concatenate([edges[:-1], edges[1:] - 1]))]), points.dtype)
-    columns = *np.split(scores / bins if bins else scores, 2), negative, positive
-    return [
-        Thinned(lowest, highest, negatives, positives, points.groups == 1 and not (bins or points.shift))
-        for start, end in pairwise(np.searchsorted(edges, offsets))
-        for lowest, highest, negatives, positives in [[column[start:end][::-1] for column in columns]]
-    ]
+    columns = *np.split(scores / bins if bins else scores, 2), *_masses(points, edges)
+    has_means = points.groups == 1 and not (bins or points.shift)
+    thinned = []
+    for start, end in pairwise(np.searchsorted(edges, offsets)):
+        lowest, highest, negative, positive = (column[start:end][::-1] for column in columns)
+        thinned.append(Thinned(lowest, highest, negative, positive, has_means))
+    return thinned
+
+
+def _masses(points: curve.Points, edges: NDArray[np.int64]) -> list[NDArray[np.float64]]:
+    """Return each stretch's negative and positive mass. NumPy adds them several times faster than `areas` does."""
+    if device_of(points.keys) == "cpu":
+        return [np.add.reduceat(mass, edges[:-1]).astype(np.float64) for mass in (points.negative, points.positive)]
+    sums = curve.areas(points.negative, points.positive, namespace(points.keys).asarray(edges))
+    return [to_host(sums.negatives), to_host(sums.positives)]
 
 
 def _cuts(points: int) -> NDArray[np.int64]:

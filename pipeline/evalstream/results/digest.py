@@ -1,7 +1,8 @@
 """A result's records, sorted by what they break down, as every view needs them."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import product
 from typing import Any, Literal, TypeAlias
 
 from evalstream.analysis.records import Record
@@ -22,23 +23,30 @@ class Digest:
         self.challengers = [model for model in self.models if model != self.baseline]
         self.newest = (self.challengers or self.models)[-1]
         """The model whose weak spots are shown."""
-        self._records: defaultdict[tuple[Axis, str], list[Record]] = defaultdict(list)
-        self._places: dict[tuple[Axis, str], list[Place]] = {}
-        for table in ("metrics", "comparisons"):
+        self._records: defaultdict[tuple[Axis, str, str, bool], list[Record]] = defaultdict(list)
+        for table, is_difference in (("metrics", False), ("comparisons", True)):
             for row in content[table]:
-                self._records[_axis(row), row["metric"]].append(row)
+                self._records[_axis(row), row["metric"], row["model"], is_difference].append(row)
 
     def metrics(self, axis: Axis) -> list[str]:
-        return [metric for metric in self.content["better"] if (axis, metric) in self._records]
+        return [metric for metric in self.content["better"] if self.values(axis, metric, self.newest)]
 
-    def places(self, axis: Axis, metric: str) -> list[Place]:
-        if (axis, metric) not in self._places:
-            found: defaultdict[Any, Place] = defaultdict(dict)
-            for row in self._records[axis, metric]:
-                key = (*row["slice"].items(),) if axis == "slice" else row["window"], row["class"], row.get("predicted")
-                found[key][row["model"], "baseline" in row] = row
-            self._places[axis, metric] = list(found.values())
-        return self._places[axis, metric]
+    def values(self, axis: Axis, metric: str, model: str) -> list[Record]:
+        return self._records[axis, metric, model, False]
+
+    def places(self, rows: Sequence[Record]) -> list[Place]:
+        """Put every model's records beside these, which are the newest model's for one metric and axis."""
+        if not rows:
+            return []
+        found = {_where(row): {(self.newest, False): row} for row in rows}
+        for column in {*product(self.models, (False, True))} - {(self.newest, False)}:
+            for row in self._records[_axis(rows[0]), rows[0]["metric"], *column]:
+                if place := found.get(_where(row)):
+                    place[column] = row
+        return list(found.values())
+
+    def overall(self, metric: str) -> Place:
+        return self.places(self.values("all", metric, self.newest))[0]
 
     def direction(self, metric: str) -> int:
         """Return 1 if higher is better, -1 if lower is, and else 0."""
@@ -54,8 +62,8 @@ class Digest:
         return "good" if gain > 0 else "bad"
 
 
-def any_record(place: Place) -> Record:
-    return next(iter(place.values()))
+def _where(row: Record) -> tuple[Any, ...]:
+    return *row["slice"].items(), row["window"], row["class"], row.get("predicted")
 
 
 def _axis(row: Record) -> Axis:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from evalstream.analysis.gates import WORST_FIRST, overall
-from evalstream.results.digest import Digest, Tone, any_record
+from evalstream.results.digest import Digest, Tone
 from evalstream.results.wording import counted, listing, number, shortened, slice_name
 
 VERDICT_TONES: dict[str, Tone] = {"pass": "good", "fail": "bad", "inconclusive": "unsure"}
@@ -26,7 +26,7 @@ def headline(digest: Digest) -> Finding:
         tally = ", ".join(f"{counts[name]:,} {_OUTCOMES[name]}" for name in WORST_FIRST if counts[name])
         return Finding(f"Gates: {tally}", VERDICT_TONES[verdict])
     for metric in digest.metrics("all")[:1]:
-        (place,) = digest.places("all", metric)
+        place = digest.overall(metric)
         values = {model: place[model, False]["value"] for model in digest.models}
         if not digest.challengers:
             return Finding(f"{metric} is {number(values[digest.baseline])}")
@@ -52,12 +52,12 @@ def remarks(digest: Digest) -> Iterator[str]:
     content = digest.content
     noted: dict[str, dict[str, None]] = {}
     for metric in digest.metrics("all"):
-        for row in digest.places("all", metric)[0].values():
+        for _, row in sorted(digest.overall(metric).items()):
             if row["note"]:
                 noted.setdefault(row["note"], {})[metric] = None
     yield from (f"{listing(list(metrics))}: {note}." for note, metrics in noted.items())
     for metric in digest.metrics("slice")[:1]:
-        notes = Counter(any_record(place)["note"] for place in digest.places("slice", metric))
+        notes = Counter(row["note"] for row in digest.values("slice", metric, digest.newest))
         del notes[None]
         yield from (f"{metric} in {counted(count, 'slice')}: {note}." for note, count in notes.most_common(2))
     yield from content["notes"]
@@ -83,7 +83,7 @@ def _standing(digest: Digest, model: str) -> Finding | None:
     words = ("better on", "worse on", "no clear difference in") if tested else ("ahead on", "behind on", "level on")
     better, worse, neither = groups = list[str](), list[str](), list[str]()
     for metric in filter(digest.direction, digest.metrics("all")):
-        row = digest.places("all", metric)[0].get((model, True))
+        row = digest.overall(metric).get((model, True))
         if row and row["value"] is not None:
             gain = row["value"] * digest.direction(metric) if digest.tone(row) or not tested else 0
             (better if gain > 0 else worse if gain < 0 else neither).append(metric)

@@ -2,11 +2,12 @@
 
 import heapq
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 from evalstream.analysis.gates import WORST_FIRST
 from evalstream.analysis.records import Record
-from evalstream.results.digest import Axis, Digest, Place, Tone, any_record
+from evalstream.results.digest import Axis, Digest, Tone
 from evalstream.results.findings import VERDICT_TONES
 from evalstream.results.wording import metric_name, number, numbers, p_value, slice_name, value_name
 
@@ -57,7 +58,7 @@ def gates(digest: Digest, most: int) -> Sheet:
 
 def overall(digest: Digest, most: int) -> Sheet:
     """A row for each metric and model, which stays narrow however many models there are."""
-    places = [(metric, digest.places("all", metric)[0]) for metric in digest.metrics("all")]
+    places = [(metric, digest.overall(metric)) for metric in digest.metrics("all")]
     if not digest.challengers:
         rows = [[Cell(metric), _estimate(place[digest.baseline, False])] for metric, place in places]
         return Sheet("Metrics", ["metric", "value"], rows[:most], 1, len(rows[most:]))
@@ -94,23 +95,22 @@ def worse(digest: Digest, most: int) -> Sheet:
 
 def breakdown(digest: Digest, axis: Axis, metric: str, most: int, differences: bool = False) -> Sheet:
     """One metric for each slice, window or class. Of many, show the latest windows, and else the weakest."""
-    every = places = digest.places(axis, metric)
+    every = shown = digest.values(axis, metric, digest.newest)
     title = f"{metric} by {axis}"
     if len(every) > most and axis == "window":
-        places, title = every[-most:], f"{title}, the latest"
+        shown, title = every[-most:], f"{title}, the latest"
     elif len(every) > min(most, BRIEF) and axis != "window":
-        places = heapq.nsmallest(most, every, key=lambda place: _strength(digest, place))
+        shown = heapq.nsmallest(most, every, key=partial(_strength, digest.direction(metric) or -1))
         title = f"{title}, the {'weakest' if digest.direction(metric) else 'highest'} first"
     compared = digest.challengers if differences else []
     rows = [
         [
-            Cell(slice_name(first["slice"]) if axis == "slice" else value_name(first[axis])),
-            *([] if axis == "class" else [_count(first)]),
+            Cell(slice_name(row["slice"]) if axis == "slice" else value_name(row[axis])),
+            *([] if axis == "class" else [_count(row)]),
             *(_estimate(place.get((model, False))) for model in digest.models),
             *(_difference(digest, place.get((model, True))) for model in compared),
         ]
-        for place in places
-        for first in [any_record(place)]
+        for row, place in zip(shown, digest.places(shown), strict=True)
     ]
     header = {"slice": ["slice", "rows"], "window": ["up to", "rows"], "class": ["class"]}[axis]
     header += digest.models if digest.challengers else [metric]
@@ -120,15 +120,14 @@ def breakdown(digest: Digest, axis: Axis, metric: str, most: int, differences: b
 
 def confusions(digest: Digest, metric: str, most: int) -> Sheet:
     """The pairs of unequal classes that the newest model mixes up most."""
-    wrong = [
-        place for place in digest.places("pair", metric) if (row := any_record(place))["class"] != row["predicted"]
-    ]
+    wrong = [row for row in digest.values("pair", metric, digest.newest) if row["class"] != row["predicted"]]
+    shown = heapq.nlargest(most, wrong, key=lambda row: row["value"] or 0)
     rows = [
         [
-            *(Cell(value_name(any_record(place)[key])) for key in ("class", "predicted")),
+            *(Cell(value_name(row[key])) for key in ("class", "predicted")),
             *(_estimate(place.get((model, False))) for model in digest.models),
         ]
-        for place in heapq.nlargest(most, wrong, key=lambda place: place[digest.newest, False]["value"] or 0)
+        for row, place in zip(shown, digest.places(shown), strict=True)
     ]
     header = ["label", "predicted", *(digest.models if digest.challengers else ["rows"])]
     return Sheet("Most frequent confusions", header, rows, 2, len(wrong) - len(rows))
@@ -152,12 +151,10 @@ def _margin(gate: Record) -> float:
     return float(min(abs(end - gate[key]) for end in ends for key in ("at_least", "at_most") if gate[key] is not None))
 
 
-def _strength(digest: Digest, place: Place) -> tuple[int, float, int]:
-    """Rank by the newest model, at the hopeful end of its interval: a tiny slice is then not the weakest by luck."""
-    row = place.get((digest.newest, False))
-    if row is None or row["value"] is None:
+def _strength(direction: int, row: Record) -> tuple[int, float, int]:
+    """Rank by the hopeful end of the interval: a tiny slice is then not the weakest by luck."""
+    if row["value"] is None:
         return 2, 0, 0
-    direction = digest.direction(row["metric"]) or -1
     hope = row["high" if direction > 0 else "low"]
     return (1, direction * row["value"], -row["count"]) if hope is None else (0, direction * hope, -row["count"])
 

@@ -1,9 +1,13 @@
 """Confusion matrices, cut to the classes that are mixed up most."""
 
+import heapq
 import math
 from collections import Counter
+from collections.abc import Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
+from evalstream.analysis.records import Record
 from evalstream.results.digest import Digest
 from evalstream.results.wording import number, value_name
 
@@ -25,31 +29,26 @@ class Matrix(NamedTuple):
 
 def matrices(digest: Digest, metric: str, cells: int) -> list[Matrix]:
     """Return each model's matrix, over the same classes, in about this many cells in all."""
-    masses: dict[str, dict[tuple[Any, Any], float]] = {model: {} for model in digest.models}
-    totals: dict[str, Counter[Any]] = {model: Counter() for model in digest.models}
+    values = {model: digest.values("pair", metric, model) for model in digest.models}
     errors: Counter[Any] = Counter()
-    for place in digest.places("pair", metric):
-        for model in digest.models:
-            row = place[model, False]
-            label, predicted, mass = row["class"], row["predicted"], row["value"] or 0
-            masses[model][label, predicted] = mass
-            totals[model][label] += mass
-            errors[label] += mass * (label != predicted)
-            errors[predicted] += mass * (label != predicted)
-    kept = dict(errors.most_common(min(MOST_CLASSES, math.isqrt(cells // len(digest.models)))))
+    for row in chain(*values.values()):
+        if row["class"] != row["predicted"]:
+            errors.update(dict.fromkeys((row["class"], row["predicted"]), row["value"] or 0))
     # Pairs come by label, so this is the classes' own order, then any class that is only ever predicted.
-    classes = [name for name in {**totals[digest.baseline], **errors} if name in kept]
+    every = {**dict.fromkeys(row["class"] for row in values[digest.newest]), **errors}
+    kept = {*heapq.nlargest(min(MOST_CLASSES, math.isqrt(cells // len(values))), every, key=errors.__getitem__)}
+    classes = [name for name in every if name in kept]
+    names = [value_name(name) for name in classes]
+    return [Matrix(model, names, _squares(rows, classes), len(every) - len(classes)) for model, rows in values.items()]
 
-    def square(model: str, label: Any, predicted: Any) -> Square:
-        mass = masses[model].get((label, predicted))
-        return Square(number(mass), mass / totals[model][label]) if mass else Square("", 0)
 
+def _squares(rows: Sequence[Record], classes: Sequence[Any]) -> list[list[Square]]:
+    masses: dict[Any, dict[Any, float]] = {label: {} for label in classes}
+    for row in rows:
+        if row["class"] in masses and row["value"]:
+            masses[row["class"]][row["predicted"]] = row["value"]
+    totals = {label: sum(of.values()) for label, of in masses.items()}
     return [
-        Matrix(
-            model,
-            [value_name(name) for name in classes],
-            [[square(model, label, predicted) for predicted in classes] for label in classes],
-            len(errors) - len(classes),
-        )
-        for model in digest.models
+        [Square(number(of[name]), of[name] / totals[label]) if name in of else Square("", 0) for name in classes]
+        for label, of in masses.items()
     ]

@@ -15,7 +15,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from evalstream.results.curves import Columns, Kind, Thinned
-from evalstream.results.digest import Digest, Place, any_record
+from evalstream.results.digest import Digest
 from evalstream.results.result import Result
 from evalstream.results.wording import printable, shortened, value_name
 
@@ -75,7 +75,7 @@ def curves(result: Result) -> list[Plot]:
 
 def trends(digest: Digest) -> list[Plot]:
     metrics = sorted(digest.metrics("window"), key=lambda metric: not digest.direction(metric))
-    return [_trend(metric, digest.places("window", metric), digest.models) for metric in metrics[:_MOST_TRENDS]]
+    return [_trend(digest, metric) for metric in metrics[:_MOST_TRENDS]]
 
 
 def _of_curves(suffix: str, thinned: Mapping[str, Thinned]) -> list[Plot]:
@@ -110,9 +110,10 @@ def _curve(kind: Kind, lines: Mapping[str, Columns], colours: Mapping[str, str])
         return _image(axes)
 
 
-def _trend(metric: str, every: Sequence[Place], models: Sequence[str]) -> Plot:
+def _trend(digest: Digest, metric: str) -> Plot:
+    every = digest.values("window", metric, digest.newest)
     stride = math.ceil(len(every) / _MOST_STEPS)
-    places, legend = every[::-stride][::-1], _legend(models)
+    places, legend = digest.places(every[::-stride][::-1]), _legend(digest.models)
     steps = np.arange(len(places))
     with _axes(4.2, 2.9) as axes:
         for model, colour in legend.items():
@@ -121,7 +122,7 @@ def _trend(metric: str, every: Sequence[Place], models: Sequence[str]) -> Plot:
             )
             axes.fill_between(steps, low, high, color=colour, alpha=0.14, linewidth=0)
             axes.plot(steps, value, color=colour, marker="o", markersize=3 if len(steps) < 60 else 1)
-        names = [printable(shortened(str(any_record(place)["window"]), 20)) for place in places]
+        names = [printable(shortened(str(place[digest.newest, False]["window"]), 20)) for place in places]
         fitting = min(10, max(2, 40 // (max(map(len, names)) + 2)))
         ticks = steps[:: -math.ceil(len(steps) / fitting)][::-1]
         axes.set_xticks(ticks, [names[i] for i in ticks])
