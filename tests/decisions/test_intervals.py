@@ -171,3 +171,30 @@ def test_ranking_resamples_queries():
 def test_text_has_no_default_unit():
     with pytest.raises(EvalError, match="unit"):
         on_cpu("text", {"y": ["a"], "a": ["b"]}, **ONE, confidence={})
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        np.array([0.25]),
+        np.array([-np.inf, -3, -0.0, 0.0, 0.5, 1, 1 + 1e-15, 1e300, np.inf]),
+        np.array([-1e-42, 0, 1e-44, 1e-40, 0.5], np.float32),
+    ],
+    ids=["constant", "extreme", "subnormal"],
+)
+def test_score_levels_keep_the_order_of_any_scores(evaluate, values):
+    rng = np.random.default_rng(4)
+    place = rng.integers(0, len(values), 1000)
+    y, score = (rng.random(1000) < (place + 1) / (len(values) + 1)) * 1, values[place]
+    row = row_of(evaluate("binary", {"y": y, "a": score}, 400, **ONE, metrics=["auc"], confidence={}))
+    assert width(row) == approx(3.92 * delong_error(y, score), rel=0.12, abs=1e-12)
+
+
+def test_a_curve_beyond_its_budget_keeps_its_interval(evaluate):
+    data = scored(2000)
+    metrics = ["auc", {"name": "auc", "max_points": 200, "as": "coarse"}, {"name": "auc", "bins": 200, "as": "binned"}]
+    result = evaluate("binary", data, 700, **ONE, metrics=metrics, confidence={})
+    assert row_of(result, metric="coarse")["error_bound"] > 0
+    assert [width(row) for row in result.content["metrics"]] == approx(
+        [width(row_of(result, metric="auc"))] * 3, rel=0.05
+    )

@@ -55,7 +55,7 @@ def test_nan_joins_null_and_the_two_zeros_join(evaluate, partition_rows):
     ("values", "shown"),
     [
         ([datetime.date(2024, 1, 9), datetime.date(2024, 2, 29)], ["2024-01-09", "2024-02-29"]),
-        ([datetime.datetime(2024, 1, 9, 8), datetime.datetime(2025, 1, 1)], ["2024-01-09T08:00:00", "2025-01-01T00:00:00"]),
+        ([datetime.datetime(2024, 1, 9, hour) for hour in (8, 23)], ["2024-01-09T08:00:00", "2024-01-09T23:00:00"]),
         ([datetime.timedelta(hours=1), datetime.timedelta(days=2)], ["1:00:00", "2 days, 0:00:00"]),
         ([b"\x00", b"\xff\xfe"], ["00", "fffe"]),
         ([-math.inf, math.inf], ["-inf", "inf"]),

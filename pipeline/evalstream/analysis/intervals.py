@@ -86,7 +86,7 @@ def _blank(values: int) -> Spread:
 def _resample(
     finishing: Finishing, spreads: dict[Estimates, Spread], draws: Draws, wanted: NDArray[np.bool_], tail: float
 ) -> None:
-    """Fill in each standard error and, where they are used, the percentiles as distances from the replicates' median."""
+    """Fill in each standard error and, where they are used, the percentiles as distances from the median."""
     values = {(one.chosen.name, one.model): one for one in spreads if one.baseline is None}
     exact = {one.model: finishing.table((one.model, one.chosen.summary)) for one in values.values()}
     tied = {model: tied_share(table) for model, table in exact.items() if isinstance(table, CurveTable)}
@@ -162,7 +162,7 @@ def _widen(finishing: Finishing, one: Estimates, spread: Spread, units: Units, t
     else:
         if metric.limits == SHARE:
             # Resampling sees no doubt in a perfect score, so the units' own Wilson interval stands in.
-            spread.trials[:] = np.where((one.value == 0) | (one.value == 1), units.count[one.slice], np.nan)
+            spread.trials[:] = np.where((one.value == 0) | (one.value == 1), units.number[one.slice], np.nan)
         stretch = few * t / -ndtri(tail)
         low, high = _wilson(one.value, spread.trials, tail)
         spread.low[:] = np.clip(np.fmin(one.value + stretch * spread.low, low), *metric.limits)

@@ -92,7 +92,8 @@ def blocks(
         start = ends[first - 1] if first else 0
         last = max(first + 1, int(np.searchsorted(ends, start + budget // len(counts), side="right")))
         step = max(1, budget // int(ends[last - 1] - start))
-        pieces, block = [counts[i : i + step] for i in range(0, len(counts), step)], {}
+        pieces = [counts[i : i + step] for i in range(0, len(counts), step)]
+        block: dict[Estimates, Replicated] = {}
         for model, state in states.items():
             own = {one: place.within(first, last) for one, place in places.items() if one.model == model}
             block.update(_replicated(state.resampler(first, last), own, pieces))

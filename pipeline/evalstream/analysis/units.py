@@ -15,7 +15,7 @@ class Units(NamedTuple):
     """For each slice."""
 
     enough: NDArray[np.bool_]
-    count: NDArray[np.int64]
+    number: NDArray[np.int64]
     """Exact for rows. Other units are counted by their buckets, which gives too few where there are hundreds."""
     buckets: NDArray[np.int64]
     """The buckets that are resampled and hold any."""

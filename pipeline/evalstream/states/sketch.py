@@ -89,20 +89,19 @@ class Sketch:
         """Lay the masses out as [buckets, points], for only the buckets and the levels of each curve that occur."""
         xp, (_, bits, classes), levels = namespace(self.cells.keys), self.shape, len(self.levels.keys)
         span = classes << bits
-        offsets = self.cells.offsets[first * span : last * span + 1]
-        on_host = to_host(offsets)
-        cells, sizes = slice(int(on_host[0]), int(on_host[-1])), np.diff(on_host)
+        offsets = to_host(self.cells.offsets[first * span : last * span + 1])
+        cells, sizes = slice(int(offsets[0]), int(offsets[-1])), np.diff(offsets)
         in_slice, bucket, in_class = np.unravel_index(np.flatnonzero(sizes), (last - first, 1 << bits, classes))
         buckets, bucket = np.unique(bucket, return_inverse=True)
-        ends = xp.asarray(on_host[1:][sizes > 0])
-        group = xp.searchsorted(ends, xp.arange(cells.start, cells.stop), side="right")
-        point = xp.asarray((in_slice * classes + in_class) * levels)[group]
+        sizes = xp.asarray(sizes[sizes > 0])
+        point = xp.repeat(xp.asarray((in_slice * classes + in_class) * levels), sizes)
         point += xp.searchsorted(self.levels.keys, self.cells.keys[cells])
         occurs = xp.zeros((last - first) * classes * levels + 1, np.bool_)
         occurs[1:][point] = True
         before = occurs.cumsum()
         starts, points = before[::levels].copy(), int(before[-1])
-        place = xp.asarray(bucket * points)[group] + before[point]
+        place = xp.repeat(xp.asarray(bucket * points), sizes)
+        place += before.take(point)
         masses = xp.zeros((2, len(buckets), points))
         for side, mass in zip(masses, (self.cells.negative, self.cells.positive), strict=True):
             side.reshape(-1)[place] = mass[cells].astype(np.float64, copy=False)
