@@ -6,7 +6,8 @@ from dataclasses import fields
 from evalstream.api.evaluate import prepare
 from evalstream.config.load import ConfigLike
 from evalstream.engine import gpu
-from evalstream.engine.placement import cores, place
+from evalstream.engine.graph import Crew, planned
+from evalstream.engine.placement import place
 from evalstream.plan import Plan
 from evalstream.sources.contract import Source
 from evalstream.states.base import Summary
@@ -29,11 +30,10 @@ def _facts(plan: Plan, source: Source) -> Iterator[tuple[str, str]]:
         yield "device", f"that of the workers of {engine.scheduler}, which also decide the partitions"
     else:
         placement = place(engine, source)
-        readers = cores()
-        if placement.device == "gpu":
+        if placement.device == "gpu" and source.device is None:
             gpu.start_cudf()
-            readers = gpu.READERS * (placement.workers or 1)
-        yield "partitions", f"{len(source.feed(placement.device, engine.partition_rows, readers).parts):,}"
+        feed, _ = planned(plan, placement.device, source, Crew(placement.workers or 1, placement.threads))
+        yield "partitions", f"{len(feed.parts):,}"
         yield "device", placement.device + (f", {placement.workers} workers" if placement.workers else ", in process")
     yield "models", ", ".join(config.models)
     yield "metrics", ", ".join(chosen.name for chosen in plan.metrics)

@@ -14,9 +14,11 @@ from evalstream.engine.checkpoint import Target
 from evalstream.engine.job import Job
 from evalstream.engine.pile import FAN_IN
 from evalstream.engine.segment import Segment
+from evalstream.plan import Plan
 from evalstream.sources.contract import Feed, Part, Source
 from evalstream.states.curves import ScoreCurve
 from evalstream.store.resume import Resume
+from evalstream_kernels.arrays import Device
 
 _LONGEST_SEGMENT = 32
 """In parts."""
@@ -24,6 +26,8 @@ _HELD_POINTS = {"cpu": 2**29, "gpu": 2**30}
 """Up to so many scores, each thread of a process can hold curves of its own."""
 _CLUSTER_POINTS = 2**24
 """Up to so many scores, it matters little how many curves cross the network."""
+_PARTITION_POINTS = 2**26
+_POINT_BYTES = 20
 _ROW_BYTES = 5
 """Assumed where the rows are not known: a float32 score and a label."""
 
@@ -49,7 +53,7 @@ class Graph:
 def build(job: Job, source: Source, crew: Crew, resume: Resume | None) -> Graph:
     """Plan the reading of what `resume` leaves of the source."""
     rest = resume.rest(source) if resume else source
-    feed = rest.feed(job.device, job.plan.config.engine.partition_rows, crew.readers)
+    feed, large = planned(job.plan, job.device, rest, crew)
     run, tasks = uuid4().hex, dict(feed.graph)
 
     def add(name: str, index: int, function: Callable[..., Any], inputs: Sequence[Any] = ()) -> Key:
@@ -57,7 +61,6 @@ def build(job: Job, source: Source, crew: Crew, resume: Resume | None) -> Graph:
         tasks[key] = Task(key, function, *map(TaskRef, inputs))
         return key
 
-    large = _has_large_states(job, rest, crew)
     level = [add("load", i, partial(job.load, path)) for i, path in enumerate(resume.reused if resume else ())]
     segments = _segments(feed, crew, large)
     for i, parts in enumerate(segments):
@@ -75,11 +78,16 @@ def build(job: Job, source: Source, crew: Crew, resume: Resume | None) -> Graph:
     return Graph(tasks, add("finish", 0, partial(job.finish, source.name, source.delivers, resume), level))
 
 
-def _has_large_states(job: Job, source: Source, crew: Crew) -> bool:
-    """An exact curve can have a point for every score. All other states stay small."""
-    curves = sum(type(summary) is ScoreCurve and summary.bins is None for _, summary in job.plan.states)
-    points = curves * len(job.plan.entries) * (source.rows or source.size // _ROW_BYTES)
-    return points > (_HELD_POINTS[job.device] if crew.processes == 1 else _CLUSTER_POINTS)
+def planned(plan: Plan, device: Device, source: Source, crew: Crew) -> tuple[Feed, bool]:
+    """Return the parts, and whether the states are large: an exact curve can have a point for every score."""
+    exact = sum(type(summary) is ScoreCurve and summary.bins is None for _, summary in plan.states)
+    curves, rows = exact * len(plan.entries), source.rows or source.size // _ROW_BYTES
+    partition_rows, many = plan.config.engine.partition_rows, curves * rows > _HELD_POINTS[device]
+    # With narrow rows, a partition's curves take far more of a GPU's memory than its columns do.
+    if many and device == "gpu" and source.rows and source.size / rows <= curves * _POINT_BYTES / 2:
+        partition_rows = partition_rows or _PARTITION_POINTS // curves
+    large = many or (crew.processes > 1 and curves * rows > _CLUSTER_POINTS)
+    return source.feed(device, partition_rows, crew.readers), large
 
 
 def _segments(feed: Feed, crew: Crew, large: bool) -> list[Sequence[Part]]:

@@ -12,15 +12,14 @@ from distributed import Client, LocalCluster
 
 from evalstream.engine import gpu
 from evalstream.engine.cluster import Cluster, quiet
-from evalstream.engine.placement import cores
-from evalstream_kernels.arrays import Device
+from evalstream.engine.placement import Placement
 
 
 @contextmanager
-def started(device: Device, workers: int) -> Iterator[Cluster]:
-    start = _cuda_cluster if device == "gpu" else _cpu_cluster
-    with quiet(), _main_hidden(), start(workers) as local, Client(local, set_as_default=False) as client:
-        yield Cluster.of(client, device)
+def started(placement: Placement) -> Iterator[Cluster]:
+    start = _cuda_cluster if placement.device == "gpu" else _cpu_cluster
+    with quiet(), _main_hidden(), start(placement) as local, Client(local, set_as_default=False) as client:
+        yield Cluster.of(client, placement.device)
 
 
 def _on_loopback() -> dict[str, Any]:
@@ -33,11 +32,11 @@ def _on_loopback() -> dict[str, Any]:
     }
 
 
-def _cpu_cluster(workers: int) -> Any:
-    return LocalCluster(n_workers=workers, threads_per_worker=max(1, cores() // workers), **_on_loopback())
+def _cpu_cluster(placement: Placement) -> Any:
+    return LocalCluster(n_workers=placement.workers, threads_per_worker=placement.threads, **_on_loopback())
 
 
-def _cuda_cluster(workers: int) -> Any:
+def _cuda_cluster(placement: Placement) -> Any:
     # Workers inherit these. Dask-CUDA imports cuDF in each before any task runs.
     os.environ.update(gpu.environment())
     from dask_cuda import LocalCUDACluster
@@ -51,13 +50,12 @@ def _cuda_cluster(workers: int) -> Any:
                 return dict(super().new_worker_spec())
             return {f"sharing-{number}": list(self.worker_spec.values())[number % len(cards)]}
 
-    sharers = -(-workers // gpu.visible_gpus())
     return SharingCluster(
-        n_workers=workers,
-        threads_per_worker=max(1, gpu.READERS // sharers),
+        n_workers=placement.workers,
+        threads_per_worker=placement.threads,
         rmm_async=True,
         # A pool keeps what it has freed, up to this share of the card, and another process cannot take that back.
-        rmm_release_threshold=0.5 / sharers if sharers > 1 else None,
+        rmm_release_threshold=0.5 / placement.sharers if placement.sharers > 1 else None,
         **_on_loopback(),
     )
 

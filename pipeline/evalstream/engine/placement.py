@@ -22,6 +22,16 @@ class Placement:
     workers: int | None = None
     """Worker processes to start. None is this process."""
 
+    @property
+    def sharers(self) -> int:
+        """The processes on one GPU, or on the CPU."""
+        return -(-(self.workers or 1) // (gpu.visible_gpus() if self.device == "gpu" and self.workers else 1))
+
+    @property
+    def threads(self) -> int:
+        """In each process. Those that share a card hold as many partitions together as one would alone."""
+        return max(1, (gpu.READERS if self.device == "gpu" else cores()) // self.sharers)
+
 
 def cores() -> int:
     from dask.system import CPU_COUNT  # honours affinity and cgroup quotas

@@ -12,7 +12,7 @@ from evalstream.config.spec import Engine
 from evalstream.engine import gpu
 from evalstream.engine.graph import Crew, build
 from evalstream.engine.job import Job, Outcome
-from evalstream.engine.placement import cores, place
+from evalstream.engine.placement import place
 from evalstream.engine.watch import LocalWatch, Progress, Silent
 from evalstream.plan import Plan
 from evalstream.results.result import Result
@@ -79,10 +79,10 @@ def _runner(engine: Engine, source: Source) -> Iterator[Runner]:
     elif (placement := place(engine, source)).workers:
         from evalstream.engine.local_cluster import started
 
-        with started(placement.device, placement.workers) as cluster:
+        with started(placement) as cluster:
             yield cluster
     else:
-        yield _InProcess(placement.device, gpu.READERS if placement.device == "gpu" else cores())
+        yield _InProcess(placement.device, placement.threads)
 
 
 @dataclass(frozen=True)

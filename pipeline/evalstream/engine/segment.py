@@ -16,7 +16,7 @@ from evalstream.sources.contract import Chunk, Part
 from evalstream.sources.rows import rows_after
 from evalstream.store.tally import Tally
 
-_WAITING_BYTES = {"cpu": 2**30, "gpu": 3 * 2**30}
+_WAITING_BYTES = {"cpu": 2**30, "gpu": 2**31}
 _FIRST_RETRY_ROWS = 2**25
 _LAST_RETRY_ROWS = 2**7
 

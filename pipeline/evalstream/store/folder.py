@@ -1,6 +1,8 @@
 """The folder of `--out`: its lock, and the record of which files in it are evalstream's to replace."""
 
 import fcntl
+import hashlib
+import os
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -50,16 +52,17 @@ class Folder:
         """Replace the earlier result with this one, and with the state in `drafts` if there is a new one."""
         files.write_files(result, self.drafts)
         drafts = {draft.name: draft for draft in self.drafts.iterdir()}
-        self._require_own(drafts)
+        self._require_own(drafts)  # again, since the run may have been long
         # results.json goes first and comes back last, so whoever finds it finds the files that belong with it.
-        self._remove("results.json")
+        (self.path / "results.json").unlink(missing_ok=True)
         self._publish_rows(row_files)
         for name in sorted(drafts, key=lambda name: name == "results.json"):
             self._move_in(drafts[name], name)
 
     def _publish_rows(self, names: Sequence[str]) -> None:
         for stale in {record.name for record in (self._records / _ROWS).iterdir()}.difference(names):
-            self._remove(f"{_ROWS}/{stale}")
+            (self.path / _ROWS / stale).unlink(missing_ok=True)
+            (self._records / _ROWS / stale).unlink()
             with suppress(OSError):
                 (self.path / _ROWS).rmdir()
         for name in names:
@@ -73,22 +76,26 @@ class Folder:
         """An empty file for each one that evalstream wrote. There is no list that a crash could leave half written."""
         return self.path / _OWN / "wrote"
 
-    def _move_in(self, draft: Path, name: str) -> None:
-        (self._records / name).touch()
-        shutil.move(draft, self.path / name)
+    def _record(self, name: str, content: Path) -> Path:
+        """People annotate reports, and then they are theirs. So a report's record is named for its content."""
+        digest = f".{hashlib.sha256(content.read_bytes()).hexdigest()[:16]}" if name in files.NAMES else ""
+        return self._records / (name + digest)
 
-    def _remove(self, name: str) -> None:
-        if (self._records / name).exists():
-            (self.path / name).unlink(missing_ok=True)
-            (self._records / name).unlink()
+    def _move_in(self, draft: Path, name: str) -> None:
+        record = self._record(name, draft)
+        record.touch()
+        shutil.move(draft, self.path / name)
+        for old in self._records.glob(f"{name}.*") if name in files.NAMES else ():
+            if old != record:
+                old.unlink()
 
     def _require_own(self, names: Iterable[str]) -> None:
         for name in names:
-            path, record = self.path / name, self._records / name
-            if not (path.exists() or path.is_symlink()):
-                record.unlink(missing_ok=True)
-            elif path.is_dir() or not record.exists():
-                raise EvalError(f"{path} would be replaced, and no run here wrote it. Move it, or use another `--out`.")
+            path = self.path / name
+            if os.path.lexists(path) and not (path.is_file() and self._record(name, path).exists()):
+                raise EvalError(
+                    f"{path} would be replaced, and no run here wrote it as it is. Move it, or use another `--out`."
+                )
 
     def _prepare(self, rows: bool) -> None:
         (self._records / _ROWS).mkdir(parents=True, exist_ok=True)

@@ -24,7 +24,7 @@ class Resume:
     done: Sequence[Span]
     """The rows that `reused` count, each once."""
     current: bool
-    """Whether the folder's state is already that of all the inputs."""
+    """Whether the folder's state is already that of all the inputs, with this very config."""
 
     @classmethod
     def of(cls, folder: Folder, plan: Plan, source: Source, rows: bool) -> "Resume":
@@ -32,7 +32,7 @@ class Resume:
         inputs, fingerprint = source.inputs(), settings.fingerprint(plan, source.schema, rows)
         numbers = {one: number for number, one in enumerate(inputs)}
         taken: dict[Input, list[tuple[int, int]]] = defaultdict(list)
-        reused: list[Path] = []
+        reused: dict[Path, Label] = {}
 
         def holds(label: Label) -> bool:
             unchanged = label.counted.keys() <= numbers.keys() if source.divisible else [*label.counted] == [*numbers]
@@ -42,14 +42,15 @@ class Resume:
             label = None if path.name.startswith(".") else _label(path)
             useful = label is not None and holds(label)
             if label and useful and not _overlaps(label.counted, taken) and (useful := _is_intact(path)):
-                reused.append(path)
+                reused[path] = label
                 for one, stretches in label.counted.items():
                     taken[one] += stretches
             if not useful and path != folder.state:
                 path.unlink(missing_ok=True)
         done = [Span(numbers[one], *stretch) for one, stretches in taken.items() for stretch in stretches]
-        current = reused == [folder.state] and len(taken) == len(inputs)
-        return cls(folder, fingerprint, inputs, rows, reused, done, current)
+        last = reused.get(folder.state)
+        current = last is not None and len(last.counted) == len(inputs) and last.config == settings.encode(plan)
+        return cls(folder, fingerprint, inputs, rows, list(reused), done, current)
 
     def rest(self, source: Source) -> Source:
         return source.without(self.done) if self.done else source

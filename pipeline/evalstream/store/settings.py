@@ -12,6 +12,7 @@ from evalstream import __version__
 from evalstream.config.spec import Config
 from evalstream.plan import Plan
 from evalstream.store import values
+from evalstream.store.partials import purposes
 
 
 def encode(plan: Plan) -> Any:
@@ -38,9 +39,8 @@ def differences(first: Plan, second: Plan) -> list[str]:
 
 def fingerprint(plan: Plan, schema: str, rows: bool) -> str:
     """Return a text that two runs share only if each makes the same of any file's rows."""
-    names = [chosen.name for chosen in plan.metrics]
-    states = [(repr(key), _custom_code(type(key[1]))) for key in plan.states]
-    shaping = [__version__, _shaping(plan), names, states, schema, rows]
+    states = [(repr(key), serves, _custom_code(type(key[1]))) for key, serves in purposes(plan).items()]
+    shaping = [__version__, _shaping(plan), states, schema, rows]
     return hashlib.sha256(json.dumps(shaping).encode()).hexdigest()[:32]
 
 

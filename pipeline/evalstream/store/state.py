@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -44,9 +44,10 @@ class Label:
     """What a run needs to know of a state to reuse it. It is in the header."""
 
     counted: Counted
-    fingerprint: str | None = None
+    fingerprint: str | None
     """None where no run can reuse the state."""
-    row_files: Sequence[str] = field(default_factory=tuple)
+    row_files: Sequence[str]
+    config: Any
 
 
 @dataclass(frozen=True)
@@ -105,7 +106,8 @@ def read_label(path: Path) -> Label:
 
 
 def _label(header: Json) -> Label:
-    return Label(dict(map(_decode_input, header["inputs"])), header["fingerprint"], header["row_files"])
+    counted = dict(map(_decode_input, header["inputs"]))
+    return Label(counted, header["fingerprint"], header["row_files"], header["config"])
 
 
 def _encode_input(one: Input, rows: Sequence[tuple[int, int]]) -> Json:
