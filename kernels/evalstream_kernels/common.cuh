@@ -21,6 +21,16 @@ __device__ __forceinline__ f32 widen(f16 x) {
     return wide;
 }
 
+// Any stored number as a float64. CuPy compiles with -ftz=true, under which a plain cast or comparison takes a
+// subnormal float32 for zero; the CPU does not.
+template <typename T> __device__ __forceinline__ f64 to_f64(T x) { return (f64)widen(x); }
+__device__ __forceinline__ f64 to_f64(f32 x) {
+    f64 wide;
+    asm("cvt.f64.f32 %0, %1;" : "=d"(wide) : "f"(x));
+    return wide;
+}
+
+__device__ __forceinline__ int lane_index() { return threadIdx.x % 32; }
 __device__ __forceinline__ i64 thread_index() { return (i64)blockIdx.x * blockDim.x + threadIdx.x; }
 __device__ __forceinline__ i64 thread_count() { return (i64)gridDim.x * blockDim.x; }
 

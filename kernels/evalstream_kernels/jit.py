@@ -13,6 +13,11 @@ def jit(function: Function) -> Function:
     return cast(Function, numba.njit(nogil=True, cache=True, error_model="numpy")(function))
 
 
+def summing(function: Function) -> Function:
+    """Like `jit`, but sums of floats may be reordered, which lets them vectorise. Only for loops that just add."""
+    return cast(Function, numba.njit(nogil=True, cache=True, error_model="numpy", fastmath={"reassoc"})(function))
+
+
 def inline(function: Function) -> Function:
     """Compile a helper into each of its callers."""
     return cast(Function, numba.njit(nogil=True, cache=True, error_model="numpy", forceinline=True)(function))

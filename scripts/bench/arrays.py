@@ -1,4 +1,4 @@
-"""Data in memory, on either device: `score`, `multinomial` and `Evaluator` beside TorchMetrics, torch and scikit-learn."""
+"""Data in memory: `score`, `multinomial` and `Evaluator` beside TorchMetrics, torch and scikit-learn."""
 
 from functools import partial
 
@@ -17,7 +17,8 @@ FLOAT32 = 2e-3
 """TorchMetrics sums in float32."""
 
 _GLOBAL_ATOMICS = r"""
-extern "C" __global__ void histogram(const float* score, const signed char* label, long long rows, unsigned long long* bins) {
+extern "C" __global__ void histogram(const float* score, const signed char* label, long long rows,
+                                     unsigned long long* bins) {
     for (long long i = blockIdx.x * (long long)blockDim.x + threadIdx.x; i < rows; i += gridDim.x * blockDim.x)
         atomicAdd(&bins[2 * (int)(score[i] * 4095) + (label[i] != 0)], 1ULL);
 }"""
@@ -341,7 +342,7 @@ def _entities(settings):
 
         def retrieval(s, y, peer=peer, k=k):
             metric = getattr(torchmetrics.retrieval, f"Retrieval{peer}")(top_k=k)
-            metric.update(s, y, torch.from_dlpack(query))
+            metric.update(s, y.long(), torch.from_dlpack(query))
             return metric.compute()
 
         dense = (lambda y, s: sk.ndcg_score(y.reshape(-1, 10), s.reshape(-1, 10), k=5)) if name == "ndcg" else None

@@ -134,6 +134,18 @@ def check_class_counts(case, classes, label_type=np.int64, predicted_type=np.int
     assert_same(sums.class_counts(*columns, classes, *case.arguments), want)
 
 
+def test_pair_counts(case):
+    label, predicted = case.skewed(case.rng.integers(0, 7, case.rows)), case.rng.integers(0, 7, case.rows, np.int32)
+    want = case.table([np.ones(case.rows, bool)], 7 * label + predicted, 49).reshape(-1, 7, 7)
+    assert_same(sums.pair_counts(case.put(label), case.put(predicted), 7, *case.arguments), want)
+
+
+@pytest.mark.parametrize("bad", [-1, 7, 2**40])
+def test_pair_counts_refuse_an_unknown_class(xp, bad):
+    with pytest.raises(BadValueError):
+        sums.pair_counts(xp.asarray([0, bad]), xp.asarray([0, 1], np.int32), 7, None, ONE_GROUP)
+
+
 def central_moments(*arguments):
     """The table of `moments` with means and central moments in place of the sums about its pivots."""
     table = sums.moments(*arguments)

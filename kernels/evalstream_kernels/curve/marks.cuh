@@ -4,7 +4,6 @@
 
 constexpr int CHUNK = 1024;
 
-__device__ __forceinline__ int lane_index() { return threadIdx.x % 32; }
 __device__ __forceinline__ i64 chunks_of(i64 n) { return (n + CHUNK - 1) / CHUNK; }
 
 __device__ __forceinline__ void add_mass(i64* to, i64 mass) { atomicAdd((u64*)to, (u64)mass); }

@@ -2,7 +2,7 @@
 //
 // Only every second level is stored, so a stored node covers 16 nodes below it. A team of four lanes works on those 16:
 // each lane holds a family of four, and the four families' sums, which the lanes exchange, are the level between.
-#include "ranks/exact.cuh"
+#include "common.cuh"
 
 constexpr int THREADS = 256;
 constexpr int TEAM = 4;
@@ -31,6 +31,6 @@ struct Family {
 template <typename T> __device__ __forceinline__ Family load_family(const T* level, i32 size, i32 parent) {
     const i32 first = 16 * parent + 4 * (threadIdx.x % TEAM);
     Family family;
-    for (int j = 0; j < 4; ++j) family.nodes[j] = exact(first + j < size ? level[first + j] : T());
+    for (int j = 0; j < 4; ++j) family.nodes[j] = to_f64(first + j < size ? level[first + j] : T());
     return family;
 }

@@ -3,7 +3,7 @@
 // Why: ids are short, so a thread takes a row. It reads single bytes, as a row may start or end anywhere.
 // Variants: VALUE=i32,i64,u8,u64,f16,f32,f64
 #include "hashing/mix.cuh"
-#include "ranks/exact.cuh"
+#include "common.cuh"
 
 // Each kind of value is hashed under its own key, so that -1 and 2^64 - 1 differ although their bits agree.
 enum Kind { NATURAL, NEGATIVE, FLOAT, TEXT };
@@ -15,8 +15,8 @@ __device__ u64 hash(f64 x) {
         return mix(mix(0, FLOAT), x == x ? __double_as_longlong(x) : NAN_BITS);
     return x < 0 ? hash((i64)x) : hash((u64)x);
 }
-__device__ u64 hash(f32 x) { return hash(exact(x)); }
-__device__ u64 hash(f16 x) { return hash(exact(x)); }
+__device__ u64 hash(f32 x) { return hash(to_f64(x)); }
+__device__ u64 hash(f16 x) { return hash(to_f64(x)); }
 
 extern "C" __global__ void hash_numbers(const VALUE* values, i64 rows, u64* out) {
     for (i64 row = thread_index(); row < rows; row += thread_count()) out[row] = hash(values[row]);

@@ -72,6 +72,14 @@ def class_counts(label: Array, predicted: Array, classes: int, weight: Array | N
     return table
 
 
+def pair_counts(label: Array, predicted: Array, classes: int, weight: Array | None, groups: Groups) -> Table:
+    """Return [groups, classes, classes]: the confusion matrix, labels down. A class id outside [0, classes) is bad."""
+    _require_positive("classes squared", classes**2)
+    twin, rows = _prepare(label, "biu", weight, groups, label=label, predicted=predicted)
+    table: Table = twin.pair_counts(rows, label, predicted, classes)
+    return table
+
+
 def probability_sums(score: Array, labels: BinaryLabels, weight: Array | None, groups: Groups) -> Table:
     """Return float64 [groups, 5]: negative mass, positive mass, and the sums of scores, log losses and squared errors.
 

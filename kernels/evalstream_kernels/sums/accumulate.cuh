@@ -32,7 +32,7 @@ struct WarpSums {
                 Terms old_sums = release();
                 held_slot = candidate;
                 hold(slot, terms);
-                if (lane() == leader) slot = old_slot, terms = old_sums;  // its own row is now held
+                if (lane_index() == leader) slot = old_slot, terms = old_sums;  // its own row is now held
             }
         }
         table.add(slot, terms);
@@ -54,7 +54,7 @@ struct WarpSums {
     }
 
     __device__ __forceinline__ void publish() {
-        if (HOLDS) table.add(lane() == 0 ? held_slot : NO_SLOT, release());
+        if (HOLDS) table.add(lane_index() == 0 ? held_slot : NO_SLOT, release());
         table.publish();
     }
 };

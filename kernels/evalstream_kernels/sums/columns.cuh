@@ -11,7 +11,6 @@ constexpr int PACK = 4;  // rows in one wide load
 constexpr int ROWS = PACK * PACKS;
 constexpr int TILE = 32 * ROWS;
 
-__device__ __forceinline__ u32 lane() { return threadIdx.x % 32; }
 
 template <typename T> struct Column {
     struct alignas(PACK * sizeof(T) < 16 ? PACK * sizeof(T) : 16) Pack { T values[PACK]; };
@@ -24,7 +23,7 @@ template <typename T> struct Column {
     __device__ __forceinline__ void load_wide(i64 tile) {
 #pragma unroll
         for (int p = 0; p < PACKS; ++p) {
-            Pack pack = reinterpret_cast<const Pack*>(data + tile)[32 * p + lane()];
+            Pack pack = reinterpret_cast<const Pack*>(data + tile)[32 * p + lane_index()];
 #pragma unroll
             for (int j = 0; j < PACK; ++j) values[PACK * p + j] = pack.values[j];
         }
@@ -33,7 +32,7 @@ template <typename T> struct Column {
     // Gives the lane other rows than load_wide does, so all of a tile's columns must be loaded the same way.
     __device__ __forceinline__ void load_narrow(i64 tile) {
 #pragma unroll
-        for (int j = 0; j < ROWS; ++j) values[j] = (data + tile + lane())[32 * j];
+        for (int j = 0; j < ROWS; ++j) values[j] = (data + tile + lane_index())[32 * j];
     }
 
     __device__ __forceinline__ auto loaded(int j) const { return widen(values[j]); }
@@ -56,14 +55,7 @@ template <typename... T> __device__ __forceinline__ void load_tile(i64 tile, Col
     else (columns.load_narrow(tile), ...);
 }
 
-// CuPy compiles with -ftz=true, under which a cast or a comparison takes a subnormal float32 for zero.
-template <typename T> __device__ __forceinline__ f64 to_f64(T x) { return x; }
-__device__ __forceinline__ f64 to_f64(f32 x) {
-    f64 wide;
-    asm("cvt.f64.f32 %0, %1;" : "=d"(wide) : "f"(x));
-    return wide;
-}
-
+// Unlike a plain comparison (see to_f64), this sees subnormal float32 values.
 template <typename T> __device__ __forceinline__ bool at_least(T a, T b) { return a >= b; }
 __device__ __forceinline__ bool at_least(f32 a, f32 b) {
     u32 mask;

@@ -56,10 +56,11 @@ def histogram(rows: Rows, score: Array, labels: BinaryLabels, bins: int) -> Tabl
 
 
 def class_counts(rows: Rows, label: Array, predicted: Array, classes: int) -> Table:
-    def arguments(at: slice) -> tuple[Array, Array]:
-        return _frozen(label[at]), _frozen(predicted[at])
+    return _accumulate(cpu_rules.class_counts, rows, (classes, 3), rows.mass_type, _paired(label, predicted))
 
-    return _accumulate(cpu_rules.class_counts, rows, (classes, 3), rows.mass_type, arguments)
+
+def pair_counts(rows: Rows, label: Array, predicted: Array, classes: int) -> Table:
+    return _accumulate(cpu_rules.pair_counts, rows, (classes, classes), rows.mass_type, _paired(label, predicted))
 
 
 def probability_sums(rows: Rows, score: Array, labels: BinaryLabels, eps: float) -> Table:
@@ -113,6 +114,10 @@ def _chunks(rows: int, size: int) -> Iterator[slice]:
 
 def _scored(score: Array, labels: BinaryLabels, option: object) -> Callable[[slice], tuple[object, ...]]:
     return lambda at: (_real(score[at]), _positives(labels, at), option)
+
+
+def _paired(label: Array, predicted: Array) -> Callable[[slice], tuple[object, ...]]:
+    return lambda at: (_frozen(label[at]), _frozen(predicted[at]))
 
 
 def _positives(labels: BinaryLabels, at: slice) -> Array:

@@ -10,10 +10,11 @@ import math
 import numpy as np
 
 from evalstream_kernels.arrays import Array
-from evalstream_kernels.jit import inline, jit
+from evalstream_kernels.jit import inline, jit, summing
 
 _EPS = float(np.finfo(np.float64).eps)
-_BLOCK = 512
+_BLOCK = 272
+"""Ten terms of this many rows stay in the L1 cache. With a power of two they would contend for its sets."""
 _ROOT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
 _LN2 = math.log(2)
 
@@ -97,6 +98,18 @@ def class_counts(tables: Array, weight: Array, ids: Array, rows: int, label: Arr
     return True
 
 
+@jit
+def pair_counts(tables: Array, weight: Array, ids: Array, rows: int, label: Array, predicted: Array) -> bool:
+    classes = np.uint64(tables.shape[2])
+    for i in range(rows):
+        truth, guess = np.uint64(label[i]), np.uint64(predicted[i])
+        if truth >= classes or guess >= classes:
+            return False
+        copy, group, mass = _place(tables, weight, ids, i)
+        tables[copy, group, truth, guess] += mass
+    return True
+
+
 @inline
 def _log_loss(p: float, positive: bool) -> float:
     """Return -log(p) or -log(1 - p), for p in (0, 1), as probability_sums.cu explains. Unlike libm's, it vectorises."""
@@ -110,33 +123,41 @@ def _log_loss(p: float, positive: bool) -> float:
     return float(-(np.int32(exponent) * _LN2 + s * series))
 
 
-@jit
-def _log_losses(losses: Array, score: Array, positive: Array, eps: float) -> bool:
-    valid = True
-    for i in range(len(score)):
-        p = float(np.float64(score[i]))
-        valid &= (p >= 0) & (p <= 1)
-        losses[i] = _log_loss(min(max(p, eps), 1 - eps), positive[i])
-    return valid
+@summing
+def _add_up(totals: Array, weight: Array, start: int, rows: int, terms: Array) -> None:
+    for cell in range(len(terms)):
+        total, values = 0.0, terms[cell]
+        for i in range(rows):
+            total += values[i] if weight is None else values[i] * weight[np.uint64(start + i)]
+        totals[cell] += total
+
+
+@inline
+def _add_terms(tables: Array, weight: Array, ids: Array, start: int, rows: int, terms: Array, cells: int) -> None:
+    """Add a block's terms[cells, rows]. Rules of several floats compute those first, in loops that vectorise."""
+    if ids is None:
+        _add_up(tables[0, 0], weight, start, rows, terms)
+        return
+    for i in range(rows):
+        copy, group, mass = _place(tables, weight, ids, start + i)
+        for cell in range(cells):
+            tables[copy, group, cell] += mass * terms[cell, np.uint64(i)]
 
 
 @jit
 def probability_sums(
     tables: Array, weight: Array, ids: Array, rows: int, score: Array, positive: Array, eps: float
 ) -> bool:
-    losses = np.empty(_BLOCK)
+    terms, valid = np.empty((5, _BLOCK)), True
     for start in range(0, rows, _BLOCK):
-        p, y = score[start : start + _BLOCK], positive[start : start + _BLOCK]
-        if not _log_losses(losses, p, y, eps):
-            return False
-        for i in range(len(p)):
-            copy, group, mass = _place(tables, weight, ids, start + i)
-            value, label, loss = np.float64(p[i]), y[i], losses[i]
-            tables[copy, group, np.uint64(label)] += mass
-            tables[copy, group, 2] += mass * value
-            tables[copy, group, 3] += mass * loss
-            tables[copy, group, 4] += mass * (value - label) ** 2
-    return True
+        scores, labels = score[start : start + _BLOCK], positive[start : start + _BLOCK]
+        for i in range(len(scores)):
+            p, y = float(np.float64(scores[i])), labels[i]
+            valid &= (p >= 0) & (p <= 1)
+            terms[0, i], terms[1, i], terms[2, i] = not y, y, p
+            terms[3, i], terms[4, i] = _log_loss(min(max(p, eps), 1 - eps), y), (p - y) ** 2
+        _add_terms(tables, weight, ids, start, len(scores), terms, 5)
+    return valid
 
 
 @jit
@@ -144,17 +165,21 @@ def pivoted_moments(
     tables: Array, weight: Array, ids: Array, rows: int, label: Array, prediction: Array, pivots: Array
 ) -> bool:
     """A group whose pivots are NaN takes them from its first row."""
-    for i in range(rows):
-        y, p = np.float64(label[i]), np.float64(prediction[i])
-        if not (math.isfinite(y) and math.isfinite(p)):
-            return False
-        copy, group, mass = _place(tables, weight, ids, i)
-        if math.isnan(pivots[group, 0]):
-            pivots[group, 0], pivots[group, 1] = y, p
-        dy, dp, error = y - pivots[group, 0], p - pivots[group, 1], p - y
-        size = abs(error)
-        relative = math.inf if y == 0 else size / max(abs(y), _EPS)
-        terms = (1.0, dy, dp, dy * dy, dp * dp, dy * dp, error, error * error, size, relative)
-        for cell in range(len(terms)):
-            tables[copy, group, cell] += mass * terms[cell]
-    return True
+    terms, about, valid = np.empty((10, _BLOCK)), np.empty((2, _BLOCK)), True
+    terms[0] = 1
+    for start in range(0, rows, _BLOCK):
+        labels, predictions = label[start : start + _BLOCK], prediction[start : start + _BLOCK]
+        for i in range(len(labels) if ids is not None or not start else 0):  # one group's pivots serve every block
+            group = _place(tables, weight, ids, start + i)[1]
+            if math.isnan(pivots[group, 0]):
+                pivots[group, 0], pivots[group, 1] = labels[i], predictions[i]
+            about[0, i], about[1, i] = pivots[group, 0], pivots[group, 1]
+        for i in range(len(labels)):
+            y, p = np.float64(labels[i]), np.float64(predictions[i])
+            valid &= (abs(y) < math.inf) & (abs(p) < math.inf)
+            dy, dp, error = y - about[0, i], p - about[1, i], p - y
+            terms[1, i], terms[2, i], terms[3, i], terms[4, i], terms[5, i] = dy, dp, dy * dy, dp * dp, dy * dp
+            terms[6, i], terms[7, i], terms[8, i] = error, error * error, abs(error)
+            terms[9, i] = math.inf if y == 0 else abs(error) / max(abs(y), _EPS)
+        _add_terms(tables, weight, ids, start, len(labels), terms, 10)
+    return valid

@@ -35,6 +35,12 @@ def class_counts(rows: Rows, label: Array, predicted: Array, classes: int) -> Ta
     return accumulate(rule, rows).reshape(-1, classes, 3)
 
 
+def pair_counts(rows: Rows, label: Array, predicted: Array, classes: int) -> Table:
+    columns = {"LABEL": label, "PREDICTED": predicted}
+    rule = Rule("pair_counts", columns, (np.uint32(classes),), levels=classes**2, dtype=rows.mass_type)
+    return accumulate(rule, rows).reshape(-1, classes, classes)
+
+
 def probability_sums(rows: Rows, score: Array, labels: BinaryLabels, eps: float) -> Table:
     options = *_label_values(labels), real_type(score)(eps)
     rule = Rule("probability_sums", {"SCORE": score, "LABEL": labels.values}, options, terms=5)

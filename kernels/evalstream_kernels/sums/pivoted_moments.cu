@@ -27,7 +27,7 @@ pivoted_moments(Job job, const LABEL* labels, const PREDICTION* predictions) {
     StoredPivots* stored = (StoredPivots*)(job.table + (u64)job.groups * TERMS);
     Pivots only = {};
     if (!GROUPED) {
-        if (lane() == 0) only = settle(stored, to_f64(widen(labels[0])), to_f64(widen(predictions[0])));
+        if (lane_index() == 0) only = settle(stored, to_f64(labels[0]), to_f64(predictions[0]));
         only = {__shfl_sync(FULL_WARP, only.label, 0), __shfl_sync(FULL_WARP, only.prediction, 0)};
     }
     auto rule = [=](Row& row, auto label, auto prediction) {

@@ -84,10 +84,10 @@ struct BlockTable {
             if (__all_sync(FULL_WARP, slot == NO_SLOT)) return;
             stage()[threadIdx.x] = terms;
             __syncwarp();
-            const Cell* staged = stage()[threadIdx.x - lane()].cells;
+            const Cell* staged = stage()[threadIdx.x - lane_index()].cells;
 #pragma unroll
             for (int k = 0; k < TERMS; ++k) {
-                u32 i = 32 * k + lane(), target = __shfl_sync(FULL_WARP, slot, i / TERMS);
+                u32 i = 32 * k + lane_index(), target = __shfl_sync(FULL_WARP, slot, i / TERMS);
                 Cell term = staged[i];
                 if (target != NO_SLOT && term != 0) add_global(job.table + (u64)target * TERMS + i % TERMS, term);
             }

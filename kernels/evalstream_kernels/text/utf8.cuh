@@ -3,7 +3,6 @@
 
 constexpr u32 NO_CODE = 0xffffffffu;
 
-__device__ __forceinline__ int lane_index() { return threadIdx.x & 31; }
 __device__ __forceinline__ u32 lanes_below() { return (1u << lane_index()) - 1; }
 __device__ __forceinline__ i64 warp_index() { return thread_index() >> 5; }
 __device__ __forceinline__ i64 warp_count() { return thread_count() >> 5; }

@@ -77,7 +77,7 @@ def ids_in(batch: Batch, wanted: Wanted, classes: Classes) -> Array:
 
 def require_known(batch: Batch, wanted: Wanted, classes: Classes) -> None:
     ids = ids_in(batch, wanted, classes)
-    if not len(ids) or (ids.min() >= 0 and int(ids.max()) < len(classes)):
+    if _highest(batch, wanted, ids) < len(classes):
         return
     batch.handle_missing((wanted,), nan=True)
     position = first((ids < 0) | (ids.astype(np.int64) >= len(classes))) or 0
@@ -94,19 +94,23 @@ def discover(batch: Batch, columns: Sequence[Wanted]) -> tuple[list[Array], NDAr
     found = [class_column(batch, wanted) for wanted in columns]
     if all(map(is_integer, found)):
         ids = [column.numbers() for column in found]
-        extents = [
-            batch.shared(("extent", wanted), _extent, values) for wanted, values in zip(columns, ids, strict=True)
-        ]
-        if all(low >= 0 and high < MAX_CLASSES for low, high in extents):
-            return ids, np.arange(max(high for _, high in extents) + 1)
+        highest = max(_highest(batch, wanted, values) for wanted, values in zip(columns, ids, strict=True))
+        if highest < MAX_CLASSES:
+            return ids, np.arange(highest + 1)
     encoded = [batch.shared(("keys", wanted), _keys, batch, wanted) for wanted in columns]
     names = np.unique(class_names(list({key for _, keys in encoded for key in keys})))
     position = {str(name): i for i, name in enumerate(names.tolist())}
     return [recode(codes, [position[key] for key in keys]) for codes, keys in encoded], names
 
 
-def _extent(ids: Array) -> tuple[int, int]:
-    return (int(ids.min()), int(ids.max())) if len(ids) else (0, 0)
+def _highest(batch: Batch, wanted: Wanted, ids: Array) -> int:
+    """Return a column's highest id, or MAX_CLASSES if one is negative. Read as unsigned, that takes one pass."""
+
+    def find() -> int:
+        highest = int(ids.view(f"u{ids.itemsize}").max()) if len(ids) else 0
+        return highest if highest <= np.iinfo(ids.dtype).max else MAX_CLASSES
+
+    return batch.shared(("highest", wanted), find)
 
 
 def _keys(batch: Batch, wanted: Wanted) -> tuple[Array, list[str]]:

@@ -34,21 +34,17 @@ class MultilabelRows(Rows):
             return self._members(self.field)
         return self.batch.matrix(self.field, len(self.classes))
 
-    def predicted(self, thresholds: tuple[float, ...]) -> Array:
-        """Return bool[rows, classes] for one threshold, or for one for each class."""
+    def compared(self, thresholds: tuple[float, ...]) -> tuple[Array, Array, Array]:
+        """Return the arguments of the `labelsets` kernels, for one threshold or for one for each class."""
+        if len(thresholds) not in (1, len(self.classes)):
+            raise EvalError(f"config: `threshold` has {len(thresholds)} values for {len(self.classes)} classes.")
+        with np.errstate(over="ignore"):
+            rounded = np.array(thresholds).astype(self.scores.dtype if self.scores.dtype.kind == "f" else np.float64)
+        return self.scores, self._flags, self.xp.asarray(np.resize(rounded, len(self.classes)).astype(np.float64))
 
-        def decide() -> Array:
-            if len(thresholds) not in (1, len(self.classes)):
-                raise EvalError(f"config: `threshold` has {len(thresholds)} values for {len(self.classes)} classes.")
-            self.batch.handle_missing(self.field, nan=True)
-            kind = self.scores.dtype if self.scores.dtype.kind == "f" else np.float64
-            with np.errstate(over="ignore"):
-                rounded = np.array(thresholds).astype(kind)
-            if (abs(rounded) < np.finfo(np.float32).tiny).any():
-                return as_float64(self.scores) >= self.xp.asarray(rounded.astype(np.float64))
-            return self.scores >= self.xp.asarray(rounded)
-
-        return self.batch.shared(("predicted", self.model, thresholds), decide)
+    def explain(self) -> None:
+        super().explain()
+        self._truth()
 
     def trials(self, groups: Groups, pooled: bool) -> Trials:
         return one_against_rest(self.scores, self.truth, self.batch.weight, groups, pooled)
@@ -58,13 +54,19 @@ class MultilabelRows(Rows):
         scores = as_float64(self.scores)
         return self.xp.where(self.truth, 1 - scores, scores).mean(axis=1)
 
-    def _truth(self) -> Array:
+    @property
+    def _flags(self) -> Array:
+        """[rows, classes], 0 or 1 once checked."""
         label = self.batch.config.label
-        if not (label.columns or label.indicators):
-            return self._members(self.label_field)
-        flags = self.batch.matrix(self.label_field, len(self.classes))
-        truth = flags != 0
-        self.batch.refuse_any(truth & (flags != 1), self.label_field, "is neither 0 nor 1.")
+        if label.columns or label.indicators:
+            return self.batch.shared("flags", self.batch.matrix, self.label_field, len(self.classes))
+        return self.batch.shared("flags", self._members, self.label_field)
+
+    def _truth(self) -> Array:
+        if self._flags.dtype == np.bool_:
+            return self._flags
+        truth = self._flags != 0
+        self.batch.refuse_any(truth & (self._flags != 1), self.label_field, "is neither 0 nor 1.")
         return truth
 
     def _members(self, field: Field) -> Array:

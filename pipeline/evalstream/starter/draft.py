@@ -40,8 +40,8 @@ def draft(files: Files) -> str:
     if found is None:
         raise EvalError(
             f"{files.path[0]} seems not to hold both labels and predictions; its columns are "
-            f"{', '.join(map(repr, table.column_names)) or 'none'}. For predictions in another file, write a config with "
-            "`data: LABELS` and `prediction: {path: PREDICTIONS}`."
+            f"{', '.join(map(repr, table.column_names)) or 'none'}. For predictions in another file, write a config "
+            "with `data: LABELS` and `prediction: {path: PREDICTIONS}`."
         )
     return "\n".join(_lines(files, columns, found, table.num_rows))
 
@@ -77,7 +77,8 @@ def _lines(files: Files, columns: Sequence[Seen], found: Guess, rows: int) -> It
     if slices := [c.name for c in spare if is_slice(c)]:
         yield f"# slices: {_yaml(slices[:5])}"
     unit = next((c.name for c in spare if is_unit(c)), "row" if found.task == "text" else None)
-    yield f"# confidence: {_yaml({'unit': unit} if unit and found.task != 'ranking' else {'level': 0.95})}  # intervals and p-values"
+    confidence = {"unit": unit} if unit and found.task != "ranking" else {"level": 0.95}
+    yield f"# confidence: {_yaml(confidence)}  # intervals and p-values"
 
 
 def _normalization(found: Guess) -> list[str]:

@@ -62,9 +62,13 @@ class Confusion(Summary):
 
     def accumulate(self, rows: MulticlassRows, slicing: Slicing) -> Sums:
         label, _, names = rows.ids
+        (groups, shape), pairs, weight = bucketed(slicing), len(names) ** 2, rows.batch.weight
+        if is_dense(groups.count * pairs, len(label)):
+            table = sums.pair_counts(label, rows.predicted, len(names), weight, groups)
+            return replace(Sums.from_dense(shape, ("mass",), table, pairs), names=names, paired=True)
         rows.require_known()
         pair = label.astype(np.int64, copy=False) * len(names) + rows.predicted.astype(np.int64, copy=False)
-        return replace(Sums.by_cell(slicing, pair, len(names) ** 2, rows.batch.weight), names=names, paired=True)
+        return replace(Sums.by_cell(slicing, pair, pairs, weight), names=names, paired=True)
 
 
 @dataclass(frozen=True)

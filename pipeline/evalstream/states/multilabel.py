@@ -5,12 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from evalstream.batch.multilabel import MultilabelRows
-from evalstream.batch.rows import one_against_rest
 from evalstream.batch.slicing import Slicing
 from evalstream.states.base import Summary
 from evalstream.states.multiclass import COUNTS
-from evalstream.states.sums import Sums
-from evalstream_kernels import sums
+from evalstream.states.sums import Sums, cell_keys
+from evalstream_kernels import labelsets, sums
 from evalstream_kernels.arrays import Array, Groups
 
 
@@ -25,8 +24,10 @@ class LabelCounts(Summary):
         classes, weight = len(rows.classes), rows.batch.weight if self.weighted else None
 
         def kernel(groups: Groups) -> Array:
-            trials = one_against_rest(rows.predicted(self.thresholds), rows.truth, weight, groups, pooled=False)
-            return sums.outcomes(trials.score, trials.labels, 0.5, trials.weight, trials.groups)[:, [3, 1, 2]]
+            cells = cell_keys(groups, labelsets.cells(*rows.compared(self.thresholds)), 4 * classes)
+            targets = Groups(cells.ravel(), groups.count * classes * 4)
+            outcomes = sums.tally([], None if weight is None else weight.repeat(classes), targets)
+            return outcomes.reshape(-1, 4)[:, [3, 1, 2]]
 
         return replace(Sums.of(slicing, COUNTS, kernel, classes), names=np.arange(classes))
 
@@ -41,5 +42,5 @@ class LabelErrors(Summary):
     thresholds: tuple[float, ...]
 
     def accumulate(self, rows: MultilabelRows, slicing: Slicing) -> Sums:
-        wrong = (rows.predicted(self.thresholds) != rows.truth).sum(axis=1)
+        wrong = labelsets.mistakes(*rows.compared(self.thresholds))
         return Sums.tally(slicing, rows.batch.weight, hits=wrong == 0, wrong=wrong / len(rows.classes))
