@@ -1,7 +1,7 @@
 """Time evalstream beside its peers, check that their answers agree, and print the ratios.
 
-    uv run --group bench scripts/benchmark.py cpu-files cpu-arrays startup
-    uv run --group bench --extra cu13 scripts/benchmark.py gpu-arrays gpu-text gpu-files
+    uv run --with-requirements scripts/bench/peers.txt scripts/benchmark.py cpu-files cpu-arrays startup
+    uv run --with-requirements scripts/bench/peers.txt --extra cu13 scripts/benchmark.py gpu-arrays gpu-files
 
 evalstream goes through its public interface with validation on; peers run with their checks off. The exit status is 1
 if any answers disagree or a case breaks.

@@ -5,8 +5,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
 LAYERS = [
-    "__main__", "cli", "custom", "api", "starter", "engine", "store", "results", "analysis", "plan", "metrics", "states",
-    "batch", "sources", "config", "plain", "lazy", "errors",
+    "__main__", "cli", "custom", "api", "starter", "engine", "store", "results", "analysis", "plan", "metrics",
+    "states", "batch", "sources", "config", "plain", "lazy", "errors",
 ]  # fmt: skip
 """Each may import only those after it."""
 

@@ -176,7 +176,7 @@ def pivoted_moments(
             about[0, i], about[1, i] = pivots[group, 0], pivots[group, 1]
         for i in range(len(labels)):
             y, p = np.float64(labels[i]), np.float64(predictions[i])
-            valid &= (abs(y) < math.inf) & (abs(p) < math.inf)
+            valid &= math.isfinite(y) & math.isfinite(p)
             dy, dp, error = y - about[0, i], p - about[1, i], p - y
             terms[1, i], terms[2, i], terms[3, i], terms[4, i], terms[5, i] = dy, dp, dy * dy, dp * dp, dy * dp
             terms[6, i], terms[7, i], terms[8, i] = error, error * error, abs(error)

@@ -64,8 +64,9 @@ class Layout:
         return wanted.role == "number" or (self.config.task == "binary" and wanted not in self.label)
 
     def output_names(self, chunk: Chunk, columns: Field) -> dict[Wanted, str]:
-        """Name columns for output. A model's column from another file carries the model's name."""
-        owners = {wanted: model for model, field in self.predictions.items() for wanted in field if wanted.files}
+        """Name columns for output. A column from other files than the data carries its model's name, or `label`."""
+        fields = [("label", self.label), *self.predictions.items()]
+        owners = {wanted: owner for owner, field in fields for wanted in field if wanted.files}
         return {
             wanted: f"{owners[wanted]}.{chunk.name(wanted)}" if wanted in owners else chunk.name(wanted)
             for wanted in columns
