@@ -59,16 +59,19 @@ class Job:
         return self.moved(state.load(path, self.plan).tally)
 
     def moved(self, tally: Tally) -> Tally:
+        if not tally.parked:
+            return tally
         with self.on_device():
-            return replace(tally, partial=tally.partial.to(self.device))
+            return replace(tally, partial=tally.partial.to(self.device), parked=False)
 
     def merge(self, *tallies: Tally) -> Tally:
+        first, *rest = map(self.moved, tallies)
         with self.on_device():
-            return tallies[0].merge(tallies[1:])
+            return first.merge(rest)
 
     def finish(self, name: str, expected: int | None, resume: Resume | None, tally: Tally) -> Outcome:
         """Check the merged state against the `expected` rows of the data called `name`, and finish and save it."""
-        partial = tally.partial
+        partial = self.moved(tally).partial
         if expected is not None and (found := partial.rows + tally.left_out) != expected:
             raise RunError(f"{name} has {expected:,} rows, but {found:,} were counted. Did it change during the run?")
         if not partial.rows:

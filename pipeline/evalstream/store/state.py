@@ -95,6 +95,7 @@ def load(path: Path, plan: Plan | None = None) -> Saved:
             kinds=header["columns"],
             entities=(decoder.array(header["entities"]).copy(),),
             row_files=tuple(label.row_files),
+            parked=True,
         )
         live = _decode_live(header["evaluator"], decoder) if header["evaluator"] else None
         return Saved(plan, tally, header["device"], label.counted, label.fingerprint, live)

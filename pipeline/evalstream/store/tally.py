@@ -25,6 +25,8 @@ class Tally:
     entities: tuple[NDArray[np.uint64], ...] = ()
     """The hashes of the queries or groups that were scored."""
     row_files: tuple[str, ...] = ()
+    parked: bool = False
+    """Whether it came from a file or from another process, and so is on the host whichever device made it."""
 
     def merge(self, others: Sequence["Tally"]) -> "Tally":
         parts = [self, *others]
@@ -43,6 +45,10 @@ class Tally:
     def nbytes(self) -> int:
         """About how much memory the state takes."""
         return sum(_nbytes(state) for entry in self.partial.entries for state in entry.states.values())
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Travel as host arrays. Dask unpickles on a thread of its own, whose stream no task waits for."""
+        return {**vars(self), "partial": self.partial.to("cpu"), "parked": True}
 
     def __sizeof__(self) -> int:
         """Dask moves the smaller of two states to the larger, by this."""
