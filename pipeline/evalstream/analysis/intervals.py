@@ -51,7 +51,7 @@ def with_intervals(plan: Plan, finishing: Finishing, estimates: Sequence[Estimat
         for one, units in deciding.items():
             spreads[one].notes[~units.enough[one.slice]] = f"no interval: under {MIN_UNITS} units of one class"
             spreads[one].notes[~everything.enough[one.slice]] = f"no interval: under {MIN_UNITS} units"
-            _widen(finishing, one, spreads[one], units, tail)
+            _widen(finishing, one, spreads[one], units, tail, draws.replicates)
     return [replace(one, spread=spreads[one]) for one in estimates]
 
 
@@ -141,10 +141,10 @@ def _percentiles(replicates: Floats, defined: NDArray[np.int64], tail: float) ->
     return quantiles[1:] - quantiles[:1]
 
 
-def _widen(finishing: Finishing, one: Estimates, spread: Spread, units: Units, tail: float) -> None:
+def _widen(finishing: Finishing, one: Estimates, spread: Spread, units: Units, tail: float, replicates: int) -> None:
     """Turn distances into bounds that allow for few units and shares near 0 and 1. Blank those not to be trusted."""
     metric, buckets = one.chosen.metric, np.maximum(units.buckets[one.slice], 2)
-    spread.freedom[:] = buckets - 1
+    spread.freedom[:] = np.minimum(buckets, replicates) - 1
     few, t = np.sqrt(buckets / (buckets - 1)), _student(spread.freedom, tail)
     spread.error[:] *= few
     if one.baseline is not None:
