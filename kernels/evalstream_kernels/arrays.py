@@ -1,7 +1,7 @@
 """The array types that primitives take, and the choice between the two backends."""
 
-import sys
 from dataclasses import dataclass
+from functools import cache
 from importlib import import_module
 from types import ModuleType
 from typing import Any, Literal, TypeAlias
@@ -58,14 +58,17 @@ class Groups:
 
 ONE_GROUP = Groups()
 
+_ON_HOST = (np.ndarray, np.generic)
+_imported = cache(import_module)
+
 
 def device_of(array: Array) -> Device:
-    return "cpu" if isinstance(array, np.ndarray | np.generic) else "gpu"
+    return "cpu" if isinstance(array, _ON_HOST) else "gpu"
 
 
 def module_for(device: Device) -> Any:
     """Return NumPy or CuPy."""
-    return np if device == "cpu" else sys.modules.get("cupy") or import_module("cupy")
+    return np if device == "cpu" else _imported("cupy")
 
 
 def namespace(array: Array) -> Any:
@@ -82,9 +85,24 @@ def to_device(array: Array, device: Device) -> Array:
     return to_host(array) if device == "cpu" else module_for(device).asarray(array)
 
 
+def as_float64(values: Array) -> Array:
+    """Widen exactly. CuPy's own cast takes a subnormal float32, such as a softmax's 1e-40, for zero."""
+    wide = values.astype(np.float64, copy=False)
+    if values.dtype != np.float32 or device_of(values) == "cpu":
+        return wide
+    xp, bits = namespace(values), values.view(np.int32)
+    subnormal = (bits & 0x7FFFFFFF).astype(np.float64) * 2.0**-149
+    return xp.where(wide == 0, xp.where(bits < 0, -subnormal, subnormal), wide)
+
+
+def comparable(values: Array) -> Array:
+    """Return the values in a type that their device compares exactly: see `as_float64`."""
+    return as_float64(values) if values.dtype == np.float32 and device_of(values) == "gpu" else values
+
+
 def backend(package: str, array: Array) -> ModuleType:
     """Return the `cpu` or `cuda` module of a primitive's package, whichever suits `array`."""
-    return import_module(f"{package}.{'cpu' if device_of(array) == 'cpu' else 'cuda'}")
+    return _imported(f"{package}.{'cpu' if device_of(array) == 'cpu' else 'cuda'}")
 
 
 def require(name: str, array: Array, kinds: str | type[np.generic], shape: tuple[int | None, ...], like: Array) -> None:
@@ -94,13 +112,15 @@ def require(name: str, array: Array, kinds: str | type[np.generic], shape: tuple
     `like` is an array on the device that this one must be on.
     """
     typed = array.dtype.kind in kinds if isinstance(kinds, str) else array.dtype == kinds
-    shaped = array.ndim == len(shape) and all(n is None or n == m for n, m in zip(shape, array.shape, strict=True))
+    shaped = array.shape == shape or (
+        array.ndim == len(shape) and all(n in (None, m) for n, m in zip(shape, array.shape, strict=True))
+    )
     if not (typed and shaped and array.dtype.isnative and array.flags.c_contiguous):
         raise TypeError(
             f"{name} must be contiguous, of type {kinds!r} and shape {shape}; "
             f"got {array.dtype}, shape {array.shape}, strides {array.strides}"
         )
-    if device_of(array) != device_of(like):
+    if type(array) is not type(like) and device_of(array) != device_of(like):
         raise TypeError(f"{name} is on the {device_of(array)}, but the other arguments are on the {device_of(like)}")
 
 

@@ -105,28 +105,21 @@ def _binary(settings):
     )
     yield case("normalized entropy", "normalized_entropy")
     yield case("calibration", "calibration")
+    yield from _operating_points(case, "")
     # Past 2^24 rows in a bin, TorchMetrics' float32 counts stop growing.
     label, score = label[: settings.rows(2e7, 4e6)], score[: settings.rows(2e7, 4e6)]
     case = partial(_case, settings, label=label, prediction=score)
     yield case("ECE", "ece", torch_peer=_unchecked(tm.binary_calibration_error), tolerance=0.02)
-    yield case("EER", "eer", torch_peer=_unchecked(tm.binary_eer))
-    yield case("KS", "ks")
-    yield case(
-        "recall at an FPR",
-        "recall_at_fpr",
-        torch_peer=_unchecked(tm.binary_sensitivity_at_specificity, 0, min_specificity=0.9),
-        fpr=0.1,
-    )
-    # TorchMetrics loops over the thresholds in Python.
-    yield _case(
-        settings,
-        "recall at a precision, 10,000 rows",
-        "recall_at_precision",
-        label[:10_000],
-        score[:10_000],
-        _unchecked(tm.binary_recall_at_fixed_precision, 0, min_precision=0.04),
-        precision=0.04,
-    )
+    yield from _operating_points(case, f", {len(label):.0e} rows")
+
+
+def _operating_points(case, size):
+    at_fpr = _unchecked(tm.binary_sensitivity_at_specificity, 0, min_specificity=0.9)
+    at_precision = _unchecked(tm.binary_recall_at_fixed_precision, 0, min_precision=0.04)
+    yield case(f"EER{size}", "eer", torch_peer=_unchecked(tm.binary_eer))
+    yield case(f"KS{size}", "ks")
+    yield case(f"recall at an FPR{size}", "recall_at_fpr", torch_peer=at_fpr, fpr=0.1)
+    yield case(f"recall at a precision{size}", "recall_at_precision", torch_peer=at_precision, precision=0.04)
 
 
 def _binned(settings, name, label, score):

@@ -1,6 +1,5 @@
 """Sums down a curve, against scikit-learn and NumPy's cumulative sums."""
 
-from dataclasses import fields
 from itertools import pairwise
 
 import numpy as np
@@ -24,7 +23,7 @@ SIZES = {
 
 def areas(xp, negative, positive, sizes):
     got = curve.areas(xp.asarray(negative), xp.asarray(positive), xp.asarray(np.cumsum([0, *sizes])))
-    return curve.Areas(*(to_host(getattr(got, field.name)) for field in fields(got)))
+    return curve.Areas(*map(to_host, got))
 
 
 def masses(rng, n, weighted):

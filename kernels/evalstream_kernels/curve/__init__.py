@@ -10,7 +10,17 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from evalstream_kernels.arrays import Array, BinaryLabels, Groups, backend, device_of, namespace, require, require_rows
+from evalstream_kernels.arrays import (
+    Array,
+    BinaryLabels,
+    Groups,
+    backend,
+    device_of,
+    namespace,
+    require,
+    require_rows,
+    to_host,
+)
 from evalstream_kernels.curve.budget import fit
 from evalstream_kernels.curve.keys import Packing, check_values, decode, encode, key_range, key_type
 from evalstream_kernels.curve.points import Areas, Points, mass_type
@@ -129,14 +139,15 @@ def from_histogram(counts: Array) -> Points:
     )
 
 
-def areas(negative: Array, positive: Array, offsets: Array) -> Areas:
-    """Return the sums behind each group's AUC and average precision.
+def areas(negative: Array, positive: Array, offsets: Array, host: bool = False) -> Areas:
+    """Return the sums behind each group's AUC and average precision. With `host`, one copy brings them there.
 
     The masses are both int64 or both float64, by ascending score, and may be 0. `offsets` runs from 0 to their number.
     """
     _require_masses(negative, offsets)
     require("positive", positive, negative.dtype.type, negative.shape, negative)
-    return Areas(*backend(__name__, negative).areas(negative, positive, offsets))
+    table = backend(__name__, negative).areas(negative, positive, offsets)
+    return Areas(*(to_host(table) if host else table))
 
 
 def running_sums(values: Array, offsets: Array) -> Array:

@@ -31,4 +31,6 @@ template <typename T> __device__ __forceinline__ bool equal(T label, T value) { 
 
 // Without weights the pointer is null and its type is i32, which is enough to count the rows that one block sees.
 __device__ __forceinline__ i32 weight_of(const i32*, u64) { return 1; }
-template <typename T> __device__ __forceinline__ f64 weight_of(const T* weight, u64 row) { return __ldg(weight + row); }
+template <typename T> __device__ __forceinline__ f64 weight_of(const T* weight, u64 row) {
+    return to_f64(__ldg(weight + row));
+}

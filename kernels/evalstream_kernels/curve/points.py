@@ -1,7 +1,7 @@
 """The curve and its summary, as plain records of arrays."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -37,8 +37,7 @@ class Points:
         return replace(self, **{name: to_device(getattr(self, name), device) for name in arrays})
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Areas:
+class Areas(NamedTuple):
     """Sums over each group's points, as float64 [groups]. All are 0 for an empty group."""
 
     negatives: Array

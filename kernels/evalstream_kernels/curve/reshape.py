@@ -6,7 +6,7 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from evalstream_kernels.arrays import Array, BinaryLabels, Groups, backend, namespace
+from evalstream_kernels.arrays import Array, BinaryLabels, Groups, as_float64, backend, namespace
 from evalstream_kernels.curve.keys import decode, encode, label_values
 from evalstream_kernels.curve.points import Points, mass_type
 
@@ -14,10 +14,9 @@ from evalstream_kernels.curve.points import Points, mass_type
 def combine_rows(score: Array, labels: BinaryLabels, weight: Array | None, groups: Groups) -> Points:
     """Return the exact curve of rows that are too wide to sort as single words."""
     xp = namespace(score)
-    unit = np.int8(1) if weight is None else weight
-    signed = xp.where(
-        labels.values == label_values(labels)[0], unit, -unit
-    )  # one gather then fetches both label and weight
+    unit = np.int8(1) if weight is None else as_float64(weight)
+    # With the label as the weight's sign, one gather fetches both.
+    signed = xp.where(labels.values == label_values(labels)[0], unit, -unit)
     keys = encode(score)
     order, offsets = _sort(keys, groups)
     signed = signed[order]

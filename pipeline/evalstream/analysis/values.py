@@ -73,8 +73,8 @@ class Finishing:
             self._tables[key] = self.states[key].table()
         return self._tables[key]
 
-    def estimates(self, chosen: Chosen, models: Sequence[str]) -> dict[str, Estimates]:
-        """Return every model's values, for the same slices and classes."""
+    def estimates(self, chosen: Chosen, models: Sequence[str], bare: bool = False) -> dict[str, Estimates]:
+        """Return every model's values, for the same slices and classes; if `bare`, without bounds and thresholds."""
         tables = {model: self.table((model, chosen.summary)) for model in models}
         keys, cells = _outputs(chosen, list(tables.values()))
         slices, cell = np.divmod(keys, cells)
@@ -89,10 +89,10 @@ class Finishing:
                 None,
                 slices,
                 cell,
-                value if value.dtype.kind != "f" else np.clip(value, *metric.limits),
+                value if value.dtype.kind != "f" else np.minimum(np.maximum(value, metric.limits[0]), metric.limits[1]),
                 chosen.options.listed(table) if chosen.options.breakdown == "class" else None,
-                finished(metric.bound, table, chosen) if metric.bound and inexact else None,
-                finished(metric.threshold, table, chosen) if metric.threshold else None,
+                finished(metric.bound, table, chosen) if metric.bound and inexact and not bare else None,
+                finished(metric.threshold, table, chosen) if metric.threshold and not bare else None,
             )
         return found
 

@@ -55,8 +55,8 @@ def score(
     task = task or _task(metric, columns, options)
     indicators = task == "multilabel" and len(getattr(label, "shape", ())) == 2
     plan = _plan(task, metric, tuple(columns), indicators, **{key: _frozen(value) for key, value in options.items()})
-    threaded = max(_size(column) for column in columns.values()) >= _THREADED_BYTES
-    if threaded and all(column.device == "cpu" for column in columns.values()):
+    on_host = all(column.device == "cpu" for column in columns.values())
+    if on_host and max(map(_size, columns.values())) >= _THREADED_BYTES:
         from evalstream.engine.run import Silent, run
 
         rows = run(plan, open_source(columns, plan.request), Silent()).content["metrics"]
@@ -71,7 +71,7 @@ def _in_one_batch(plan: Plan, columns: Mapping[str, Column]) -> dict[Any, float]
     if not partial.rows:
         raise EvalError("There are no rows to score.")
     finishing, chosen = Finishing.of(plan, partial.entries[0], partial.facts), plan.metrics[0]
-    one = finishing.estimates(chosen, [ONLY_MODEL])[ONLY_MODEL]
+    one = finishing.estimates(chosen, [ONLY_MODEL], bare=True)[ONLY_MODEL]
     if chosen.options.breakdown == "slice":
         return {None: one.value.item()}
     rows = one.shown()
@@ -94,8 +94,6 @@ def _column(name: str, values: Any) -> Column:
 
 def _size(column: Column) -> int:
     """About how many bytes, for choosing between one thread and all."""
-    if column.device == "gpu":
-        return 0
     return len(column) * (256 if is_text(column) else 4 * (column.width() or 64) if is_list(column) else 4)
 
 

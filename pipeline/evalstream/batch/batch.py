@@ -9,10 +9,8 @@ import pyarrow as pa
 
 from evalstream.batch.layout import Field, Layout
 from evalstream.batch.values import (
-    as_float64,
     as_number,
     commonest,
-    comparable,
     either,
     first,
     is_blank,
@@ -28,7 +26,7 @@ from evalstream.lazy import lazy
 from evalstream.sources import column_of
 from evalstream.sources.contract import Chunk, Column, Wanted
 from evalstream_kernels import hashing
-from evalstream_kernels.arrays import Array, module_for, to_device
+from evalstream_kernels.arrays import Array, as_float64, comparable, module_for, to_device
 from evalstream_kernels.hashing import Identities
 
 Facts: TypeAlias = Mapping[str, str]

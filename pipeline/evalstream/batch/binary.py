@@ -5,9 +5,9 @@ import numpy as np
 from evalstream.batch.binary_labels import require_two, two_classes
 from evalstream.batch.layout import positive_position
 from evalstream.batch.rows import Rows, Trials
-from evalstream.batch.values import as_float64, as_number, is_list, is_text, value_at
+from evalstream.batch.values import as_number, is_list, is_text, value_at
 from evalstream.lazy import lazy
-from evalstream_kernels.arrays import Array, BinaryLabels, Groups
+from evalstream_kernels.arrays import Array, BinaryLabels, Groups, as_float64
 
 
 class BinaryRows(Rows):

@@ -1,5 +1,7 @@
 """The two classes of a binary task. The config names the positive one, and the rows show the other."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from evalstream.batch.batch import Batch, Facts
@@ -106,6 +108,7 @@ def _negative(batch: Batch, wanted: Wanted, values: Array, positive: float) -> s
     return batch.agree(NEGATIVE, negative)
 
 
+@lru_cache(maxsize=256)
 def _as_stored(key: str | None, dtype: np.dtype[np.generic]) -> float | None:
     """Return a class as a number of this type, or None if the type cannot hold it."""
     if key is None or (number := as_number(key)) is None:

@@ -12,7 +12,6 @@ from evalstream.batch.batch import Batch
 from evalstream.batch.classes import Classes, binary_key, class_key, class_names
 from evalstream.batch.values import (
     as_written,
-    comparable,
     first,
     is_integer,
     is_list,
@@ -26,7 +25,7 @@ from evalstream.config.spec import MAX_CLASSES
 from evalstream.errors import suggest
 from evalstream.sources.contract import Column, Wanted
 from evalstream_kernels import sums
-from evalstream_kernels.arrays import Array, Groups
+from evalstream_kernels.arrays import Array, Groups, comparable
 
 WIDTH = "the number of classes"
 

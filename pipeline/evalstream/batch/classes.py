@@ -1,8 +1,9 @@
 """What makes two values the same class."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -28,7 +29,8 @@ def class_key(value: object) -> str:
     return text.lower() if text.lower() in _TRUTH else text
 
 
-def binary_key(value: object) -> str:
+@lru_cache(maxsize=256, typed=True)
+def binary_key(value: Hashable) -> str:
     """Like `class_key`, with true as 1 and false as 0."""
     key = class_key(value)
     return _TRUTH.get(key, key)

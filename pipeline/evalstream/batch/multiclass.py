@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 from evalstream.batch.class_ids import discover, fixed_classes, ids_in, require_known
 from evalstream.batch.classes import Classes
 from evalstream.batch.rows import Rows, Trials, one_against_rest
-from evalstream.batch.values import as_float64, comparable, is_list
+from evalstream.batch.values import is_list
 from evalstream.lazy import lazy
 from evalstream_kernels import draws, ranks
-from evalstream_kernels.arrays import Array, Groups, Ragged
+from evalstream_kernels.arrays import Array, Groups, Ragged, as_float64, comparable
 
 
 class Ids(NamedTuple):

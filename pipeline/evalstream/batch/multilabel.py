@@ -6,11 +6,11 @@ from evalstream.batch.class_ids import fixed_classes, ids_in, require_known
 from evalstream.batch.classes import Classes
 from evalstream.batch.layout import Field
 from evalstream.batch.rows import Rows, Trials, one_against_rest
-from evalstream.batch.values import as_float64, is_blank, is_integer, is_list, is_text, rows_of_items
+from evalstream.batch.values import is_blank, is_integer, is_list, is_text, rows_of_items
 from evalstream.errors import EvalError
 from evalstream.lazy import lazy
 from evalstream.sources.contract import Column
-from evalstream_kernels.arrays import Array, Groups
+from evalstream_kernels.arrays import Array, Groups, as_float64
 
 
 class MultilabelRows(Rows):

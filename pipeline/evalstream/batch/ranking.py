@@ -10,10 +10,9 @@ from evalstream.batch.batch import DROP_HINT, Batch, Facts
 from evalstream.batch.entities import Entities
 from evalstream.batch.layout import Field, Layout
 from evalstream.batch.rows import Rows
-from evalstream.batch.values import as_float64
 from evalstream.lazy import lazy
 from evalstream.sources.contract import Chunk, Column, Wanted
-from evalstream_kernels.arrays import Array, module_for, namespace, to_device
+from evalstream_kernels.arrays import Array, as_float64, module_for, namespace, to_device
 from evalstream_kernels.curve.keys import encode
 
 

@@ -1,9 +1,8 @@
 """Regression rows: two finite numbers."""
 
 from evalstream.batch.rows import Rows
-from evalstream.batch.values import as_float64
 from evalstream.lazy import lazy
-from evalstream_kernels.arrays import Array
+from evalstream_kernels.arrays import Array, as_float64
 
 
 class RegressionRows(Rows):

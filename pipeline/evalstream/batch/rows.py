@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from evalstream.batch.batch import Batch
-from evalstream.batch.values import comparable
-from evalstream_kernels.arrays import Array, BinaryLabels, Groups, namespace
+from evalstream_kernels.arrays import Array, BinaryLabels, Groups, comparable, namespace
 
 
 class Trials(NamedTuple):

@@ -34,21 +34,6 @@ def is_blank(column: Column) -> bool:
     return bool(pa.types.is_null(column.type))
 
 
-def as_float64(values: Array) -> Array:
-    """Widen exactly. CuPy's own cast takes a subnormal float32, such as a softmax's 1e-40, for zero."""
-    wide = values.astype(np.float64, copy=False)
-    if values.dtype != np.float32 or device_of(values) == "cpu":
-        return wide
-    xp, bits = namespace(values), values.view(np.int32)
-    subnormal = (bits & 0x7FFFFFFF).astype(np.float64) * 2.0**-149
-    return xp.where(wide == 0, xp.where(bits < 0, -subnormal, subnormal), wide)
-
-
-def comparable(values: Array) -> Array:
-    """Return the values in a type that their device compares exactly: see `as_float64`."""
-    return as_float64(values) if values.dtype == np.float32 and device_of(values) == "gpu" else values
-
-
 def as_number(text: str | None) -> float | None:
     """Read a text as a number, null as NaN. None if it is no number."""
     try:

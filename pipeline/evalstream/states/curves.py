@@ -10,7 +10,6 @@ from evalstream.batch.multiclass import MulticlassRows
 from evalstream.batch.multilabel import MultilabelRows
 from evalstream.batch.rows import Trials
 from evalstream.batch.slicing import Slicing
-from evalstream.batch.values import comparable
 from evalstream.errors import EvalError
 from evalstream.states.base import Summary
 from evalstream.states.curve import MAX_POINTS, Curve
@@ -18,7 +17,7 @@ from evalstream.states.shape import Shape
 from evalstream.states.sketch import Levels, Sketch
 from evalstream.states.sums import is_dense
 from evalstream_kernels import curve, sums
-from evalstream_kernels.arrays import ONE_GROUP, BadValueError, Groups
+from evalstream_kernels.arrays import ONE_GROUP, BadValueError, Groups, comparable
 from evalstream_kernels.curve import Points
 
 Scored: TypeAlias = BinaryRows | MulticlassRows | MultilabelRows

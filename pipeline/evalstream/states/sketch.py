@@ -8,13 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evalstream.batch.rows import Trials
-from evalstream.batch.values import as_float64, comparable
 from evalstream.states.base import Resampler
 from evalstream.states.curve import merge_points
 from evalstream.states.shape import Shape, bucket_bits
 from evalstream.states.tables import CurveTable
 from evalstream_kernels import curve
-from evalstream_kernels.arrays import Array, Device, device_of, namespace, to_host
+from evalstream_kernels.arrays import Array, Device, as_float64, comparable, device_of, namespace, to_host
 from evalstream_kernels.curve import Points
 
 _BUCKET_BUDGET_BITS = 14

@@ -6,16 +6,16 @@ slice and every replicate alike.
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from evalstream.batch.values import as_float64
 from evalstream.lazy import lazy
 from evalstream_kernels import curve
-from evalstream_kernels.arrays import Array, namespace, to_host
+from evalstream_kernels.arrays import Array, as_float64, namespace, to_host
 from evalstream_kernels.curve import Areas, Points
+from evalstream_kernels.curve.keys import decode, encode
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,9 +111,8 @@ class CurveTable:
 
     @lazy
     def areas(self) -> Areas:
-        areas = curve.areas(self.negative.ravel(), self.positive.ravel(), self._flat_offsets)
-        stacked = to_host(namespace(self.offsets).stack([getattr(areas, field.name) for field in fields(areas)]))
-        return Areas(*stacked.reshape(len(stacked), *self.negative.shape[:-1], -1))
+        areas = curve.areas(self.negative.ravel(), self.positive.ravel(), self._flat_offsets, host=True)
+        return Areas(*(sums.reshape(*self.leading, -1) for sums in areas)) if self.leading else areas
 
     @lazy
     def tp(self) -> Array:
@@ -147,11 +146,12 @@ class CurveTable:
         xp, curves = namespace(values), self.entries
         values = xp.where(where, as_float64(values), -np.inf)
         if curves == 1:
-            return to_host(values.max(axis=-1, keepdims=True))
-        leading = math.prod(values.shape[:-1])
-        top = xp.full(leading * curves, -np.inf)
-        xp.maximum.at(top, (xp.arange(leading)[:, None] * curves + self._curve).ravel(), values.ravel())
-        return to_host(top).reshape(*values.shape[:-1], curves)
+            return to_host(values.max(axis=-1) if self.leading else values.max())[..., None]
+        # CuPy's scattered maximum rounds float64 to float32, so it gets integers in the same order.
+        top = encode(xp.full(math.prod(self.leading) * curves, -np.inf))
+        targets = xp.arange(math.prod(self.leading))[:, None] * curves + self._curve
+        xp.maximum.at(top, targets.ravel(), encode(values).ravel())
+        return decode(to_host(top), values.dtype).reshape(*self.leading, curves)
 
     def threshold(self, where: Array) -> Array:
         """Return each curve's highest score among its points `where` true. Replicates have no scores."""
