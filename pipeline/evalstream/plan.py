@@ -129,11 +129,6 @@ class Plan:
         """Whether samples or drawn classes follow the rows' positions, for want of an id."""
         return self.config.id is None and (bool(self.samplers) or any(isinstance(s, DrawnHits) for _, s in self.states))
 
-    def differences(self, other: "Plan") -> list[str]:
-        """Return the config's keys in which two plans differ so that their states cannot be merged."""
-        mine, theirs = (dict(plan.config) | {"metrics": plan.states} for plan in (self, other))
-        return [key for key in mine if key not in ("data", "engine", "gates") and mine[key] != theirs[key]]
-
     def gated(self, gate: Gate) -> Chosen:
         return next(chosen for chosen in self.metrics if chosen.name == (gate.metric.alias or gate.metric.name))
 

@@ -74,7 +74,8 @@ def one_round(seed, config, device, expected):
     victim, chunk, delay = rng.choice(["client", "worker"]), rng.randint(1, CHUNKS), rng.random() * 0.2
     shutil.rmtree(out, ignore_errors=True)
     command = [sys.executable, "-m", "evalstream", "run", config, "--device", device, "--out", out, "--rows"]
-    with subprocess.Popen([*command, "--workers", "2"], stdout=subprocess.DEVNULL) as run:
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL if victim == "client" else None}
+    with subprocess.Popen([*command, "--workers", "2"], **quiet) as run:
         # Row files show how far the run is, on a machine of any speed.
         while run.poll() is None and sum(1 for _ in out.glob(".evalstream/rows/*")) < chunk:
             time.sleep(0.02)

@@ -38,7 +38,7 @@ from evalstream.engine.placement import cores
 from evalstream.engine.watch import ClusterWatch
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
-from bench.data import logs, repeated
+from bench.data import log_table, logs, repeated, written
 
 FILES, FILE_ROWS, GIB = 16, 25_000_000, 2**30
 AUC = {"task": "binary", "label": "y", "prediction": "s", "metrics": ["auc"]}
@@ -78,7 +78,7 @@ def cpu_cluster(workers):
     from distributed import Client, LocalCluster
 
     local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "worker_dashboard_address": "127.0.0.1:0"}
-    cluster = LocalCluster(n_workers=workers, threads_per_worker=1, silence_logs=logging.ERROR, **local)
+    cluster = LocalCluster(n_workers=workers, threads_per_worker=1, silence_logs=logging.CRITICAL, **local)
     with cluster, Client(cluster, set_as_default=False) as client:
         yield cluster, client
 
@@ -158,30 +158,30 @@ def cpu_workers(options):
 
 
 def checkpoints(options, device, count):
-    """`--out` also writes the final state and the report, so it is timed with and without its checkpoints."""
-    data, rows, sound = files(options, count), [], True
+    """Besides its checkpoints, `--out` writes the final state and the report."""
+    data, rows, sound, spent, save = files(options, count), [], True, [], Checkpoint.save
+
+    def timed_save(*arguments):
+        began = time.perf_counter()
+        save(*arguments)
+        spent.append(time.perf_counter() - began)
+
     for name, config in NAMED.items():
-        with tempfile.TemporaryDirectory(dir=options.folder) as scratch:
-            timed(config, data[:2], Path(scratch, "warm"), device=device)
+        with tempfile.TemporaryDirectory(dir=options.folder) as scratch, patch.object(Checkpoint, "save", timed_save):
+            timed(config, data[:FILES], Path(scratch, "warm"), device=device)
+            spent.clear()
             plain, expected = timed(config, data, device=device)
-            with patch.object(Checkpoint, "is_due", return_value=False):
-                final, _ = timed(config, data, Path(scratch, "final"), device=device)
-            both, result = timed(config, data, Path(scratch, "both"), device=device)
-            kept = len(list(Path(scratch, "both/.evalstream/checkpoints").iterdir()))
+            saving, result = timed(config, data, Path(scratch, "out"), device=device)
         sound &= agree(expected, result)
-        seconds = [f"{time:.2f}" for time in (plain, final, both)]
-        rows.append(
-            (name, f"{result['rows']:,}", *seconds, kept, f"{both / final - 1:+.0%}", f"{both / plain - 1:+.0%}")
-        )
-    table(
-        ("metrics", "rows", "plain, s", "+ final files", "+ checkpoints", "kept", "their cost", "all of --out"), *rows
-    )
+        seconds = (f"{each:.2f}" for each in (plain, saving, sum(spent)))
+        rows.append((name, f"{result['rows']:,}", *seconds, len(spent), f"{saving / plain - 1:+.0%}"))
+    table(("metrics", "rows", "plain, s", "--out, s", "in checkpoints, all threads", "checkpoints", "cost"), *rows)
     return sound
 
 
 def scheduler(options):
     partitions, workers = 10_000, 2
-    source = logs(options, 100_000, 1)
+    source = written(options.folder / "small-groups", 1, lambda _: log_table(100_000, 0), row_group_size=1000)
     data = repeated(source, partitions // 100)
     with cpu_cluster(workers) as (cluster, client):
         engine = {"device": "cpu", "scheduler": cluster.scheduler_address, "partition_rows": 1000}
@@ -200,7 +200,7 @@ def scheduler(options):
         (f"{partitions:,}", len(graph.tasks), f"{overhead * 1e6:.0f}", f"{sent:.0f}", f"{moved / partitions:.0f}"),
     )
     model(options, partitions, overhead)
-    return result["rows"] == partitions * 1000
+    return result["rows"] == partitions * 1000 and len(opened.feed("cpu", 1000, workers).parts) == partitions
 
 
 def bytes_moved(client):

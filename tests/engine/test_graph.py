@@ -1,4 +1,5 @@
-import threading
+import itertools
+import time
 import tracemalloc
 import weakref
 from dataclasses import replace
@@ -11,7 +12,7 @@ from sklearn.metrics import roc_auc_score
 
 from evalstream import EvalError, RunError, evaluate
 from evalstream.api.evaluate import prepare
-from evalstream.engine import graph, segment
+from evalstream.engine import bands, graph, pile
 from evalstream.engine.checkpoint import Checkpoint, Target
 from evalstream.engine.job import Job
 from evalstream.engine.pile import FAN_IN
@@ -26,7 +27,8 @@ from runs import BINARY, assert_same, binary_rows, on, write, write_days
 def large(monkeypatch):
     """Any curve counts as large, and few states may wait."""
     monkeypatch.setattr(graph, "_HELD_POINTS", {"cpu": 0, "gpu": 0})
-    monkeypatch.setattr(segment, "_WAITING_BYTES", {"cpu": 20_000, "gpu": 20_000})
+    monkeypatch.setattr(pile, "_WAITING_BYTES", {"cpu": 20_000, "gpu": 20_000})
+    monkeypatch.setattr(bands, "_BAND_POINTS", 100)
 
 
 def tasks_of(config, data, crew):
@@ -56,6 +58,28 @@ def test_threads_that_share_a_segment(partition_rows, device, large, tmp_path):
     result = evaluate(on(device, partition_rows=partition_rows), paths)
     assert result.value("auc") == pytest.approx(roc_auc_score(y, s), rel=1e-12)
     assert result.value("auc", slice={"g": 1}) == pytest.approx(roc_auc_score(y[g == 1], s[g == 1]), rel=1e-12)
+
+
+@pytest.mark.parametrize("max_points", [2**27, 1500, 2])
+@pytest.mark.parametrize("weight", [None, "w"])
+def test_bands_change_no_curve(max_points, weight, request, monkeypatch, tmp_path):
+    """New slices keep coming before and among the old ones, and checkpoints join the bands again and again."""
+    data = binary_rows(0, 10_000)
+    data |= {
+        "g": data["id"] * 7 % (3 + data["id"] // 1000) * (-1) ** data["g"] / (1 + data["id"] // 5000),
+        "w": data["s"] + 1,
+    }
+    config = {**BINARY, "metrics": [{"name": "auc", "max_points": max_points}], "weight": weight}
+    expected, merges, merge = evaluate(on("cpu", config), data), [], bands.Bands.merge
+    request.getfixturevalue("large")
+    monkeypatch.setattr("evalstream.engine.placement.cores", lambda: 3)
+    monkeypatch.setattr(bands, "_BAND_POINTS", min(100, max_points // 2))
+    monkeypatch.setattr(bands.Bands, "merge", lambda *given: merges.append(1) or merge(*given))
+    due = itertools.cycle([False] * 12 + [True] * 4)
+    monkeypatch.setattr(Checkpoint, "is_due", lambda *_: next(due))
+    path = write(tmp_path / "a.parquet", data)
+    assert_same(evaluate(on("cpu", config, partition_rows=200), path, out=tmp_path / "out"), expected)
+    assert merges
 
 
 def test_memory_follows_the_partition_size_and_the_budget(large, monkeypatch):
@@ -153,13 +177,13 @@ def test_bad_input_stops_the_run_and_is_not_tried_again(shared, request, monkeyp
     if shared:
         request.getfixturevalue("large")
     monkeypatch.setattr("evalstream.engine.placement.cores", lambda: 2)
-    data, seen, batch, failed = binary_rows(0, 10_000), [], Plan.batch, threading.Event()
+    data, seen, batch = binary_rows(0, 10_000), [], Plan.batch
     data["s"][[0, 5000]] = np.nan
 
     def counting(plan, chunk, known):
         seen.append(chunk.place(0, plan.request.wanted[0]))
         if len(seen) > 2:
-            failed.wait(0.05)
+            time.sleep(0.05)  # so that the error comes long before the end
         return batch(plan, chunk, known)
 
     monkeypatch.setattr(Plan, "batch", counting)

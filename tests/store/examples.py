@@ -18,7 +18,6 @@ CONFIGS = {
         "metrics": [
             "auc",
             {"name": "auc", "bins": 16, "as": "binned"},
-            {"name": "auc", "max_points": 16, "as": "coarse"},
             "recall",
             "log_loss",
             "ece",
@@ -49,7 +48,7 @@ CONFIGS = {
         "label": "y",
         "prediction": {"columns": {1: "s", 0: "t"}},
         "id": "id",
-        "metrics": ["auc", "f1", "sampled_classes"],
+        "metrics": ["auc", {"name": "auc", "max_points": 16, "as": "coarse"}, "f1", "sampled_classes"],
     },
     "multilabel": {
         "task": "multilabel",

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from evalstream.config.inputs import Files
 from evalstream.config.load import ConfigLike, load
-from evalstream.engine.run import Progress, Silent, run
+from evalstream.engine.run import run
+from evalstream.engine.watch import Progress, Silent
 from evalstream.errors import EvalError
 from evalstream.plan import Plan
 from evalstream.results.result import Result

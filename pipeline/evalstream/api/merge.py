@@ -14,8 +14,6 @@ from evalstream.store import state
 from evalstream.store.fit import Fit
 from evalstream.store.folder import claimed
 
-_WAITING_BYTES = 2**30
-
 
 def merge(runs: Iterable[str | os.PathLike[str]], *, out: str | os.PathLike[str] | None = None) -> Result:
     """Return the result of one run over all the data of these runs. The first one's metrics and gates are reported.
@@ -47,7 +45,7 @@ def merge(runs: Iterable[str | os.PathLike[str]], *, out: str | os.PathLike[str]
 def _merged(names: list[str]) -> state.Saved:
     saved = state.load(Path(names[0]).expanduser())
     plan, counted = saved.plan, dict(saved.counted)
-    fit, pile = Fit(plan, names[0]), Pile(_WAITING_BYTES, nullcontext)
+    fit, pile = Fit(plan, names[0]), Pile("cpu")
     for number, name in enumerate(names):
         if number:
             saved = state.load(Path(name).expanduser())

@@ -57,7 +57,8 @@ def score(
     plan = _plan(task, metric, tuple(columns), indicators, **{key: _frozen(value) for key, value in options.items()})
     on_host = all(column.device == "cpu" for column in columns.values())
     if on_host and max(map(_size, columns.values())) >= _THREADED_BYTES:
-        from evalstream.engine.run import Silent, run
+        from evalstream.engine.run import run
+        from evalstream.engine.watch import Silent
 
         rows = run(plan, open_source(columns, plan.request), Silent()).content["metrics"]
         values = {_class_of(row): np.nan if row["value"] is None else row["value"] for row in rows}

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from evalstream.engine.run import Progress, Silent
+from evalstream.engine.watch import Progress, Silent
 
 if TYPE_CHECKING:
     from rich.console import RenderableType

@@ -2,25 +2,32 @@
 
 import threading
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 
+from evalstream.engine import bands
 from evalstream.states.partial import Fold, Partial
 from evalstream.store.tally import Tally
+from evalstream_kernels.arrays import Device
 
 FAN_IN = 8
-"""The most states that one merge takes, in a segment and in the tree."""
+"""The most states that one merge of the tree takes."""
+
+_WAITING_BYTES = {"cpu": 3 * 2**28, "gpu": 2**31}
+_SHARED_FAN_IN = 16
+"""Threads wait while a shared pile merges, so it does that less often."""
 
 
 class Pile:
-    """Any thread may add to it. Once the states that wait take `budget` bytes, they are merged into the total."""
+    """Any of `threads` may add to it. Once the states that wait are large enough, they are merged into the total."""
 
-    def __init__(self, budget: int, on_device: Callable[[], AbstractContextManager[None]]) -> None:
-        self._budget, self._on_device = budget, on_device
+    def __init__(
+        self, device: Device, threads: int = 1, on_device: Callable[[], AbstractContextManager[None]] = nullcontext
+    ) -> None:
+        self._device, self._threads, self._on_device = device, threads, on_device
         self._lock = threading.Lock()
-        self._fold = Fold(FAN_IN)
         self._rest: list[Tally] = []
-        self._merged = self._waiting = 0
+        self._start_from(Partial())
 
     @property
     def nbytes(self) -> int:
@@ -32,15 +39,18 @@ class Pile:
             self._fold.add(tally.partial)
             self._rest.append(replace(tally, partial=Partial()))
             self._waiting += tally.nbytes
-            if self._waiting > self._budget:
-                self._merge()
+            if self._waiting > _WAITING_BYTES[self._device]:
+                self._start_from(self._fold.total())
 
     def total(self) -> Tally:
         with self._lock, self._on_device():
-            return self._merge()
+            total = self._fold.total()
+            self._start_from(Partial())  # frees the states that waited
+            self._start_from(total := bands.joined(total))
+            self._rest = [Tally().merge(self._rest)]
+            return replace(self._rest[0], partial=total)
 
-    def _merge(self) -> Tally:
-        self._rest = [Tally().merge(self._rest)]
-        total = replace(self._rest[0], partial=self._fold.total())
-        self._fold, self._merged, self._waiting = Fold(FAN_IN, total.partial), total.nbytes, 0
-        return total
+    def _start_from(self, total: Partial) -> None:
+        self._merged, self._waiting = Tally(total).nbytes, 0
+        start = bands.banded(total, self._threads) if self._device == "cpu" and self._threads > 1 else total
+        self._fold = Fold(_SHARED_FAN_IN if self._threads > 1 else FAN_IN, start)

@@ -13,15 +13,13 @@ from evalstream.engine import gpu
 from evalstream.engine.graph import Crew, build
 from evalstream.engine.job import Job, Outcome
 from evalstream.engine.placement import place
-from evalstream.engine.watch import LocalWatch, Progress, Silent
+from evalstream.engine.watch import LocalWatch, Progress
 from evalstream.plan import Plan
 from evalstream.results.result import Result
 from evalstream.sources.contract import Source
 from evalstream.states.partial import DisagreementError
 from evalstream.store.resume import Resume
 from evalstream_kernels.arrays import Device
-
-__all__ = ["Progress", "Silent", "run"]
 
 
 class Runner(Protocol):
@@ -101,5 +99,5 @@ class _InProcess:
         try:
             outcome: Outcome = dask.threaded.get(graph.tasks, graph.result, num_workers=self.threads)
         finally:
-            watch.stopped.set()
+            watch.stop()
         return outcome

@@ -2,7 +2,7 @@
 
 import threading
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from itertools import islice
@@ -16,7 +16,6 @@ from evalstream.sources.contract import Chunk, Part
 from evalstream.sources.rows import rows_after
 from evalstream.store.tally import Tally
 
-_WAITING_BYTES = {"cpu": 2**30, "gpu": 2**31}
 _FIRST_RETRY_ROWS = 2**25
 _LAST_RETRY_ROWS = 2**7
 
@@ -30,18 +29,19 @@ class Segment:
 
     def fold(self, job: Job, *inputs: Any) -> Tally:
         """`inputs` are the results of the parts' `needs`."""
-        return _Folding(self, job, inputs).run()
+        with job.watch.reporting() as report:
+            return _Folding(self, job, inputs, report).run()
 
 
 class _Folding:
     """One attempt at a segment. Its threads take parts in order and share one pile."""
 
-    def __init__(self, segment: Segment, job: Job, inputs: Sequence[Any]) -> None:
+    def __init__(self, segment: Segment, job: Job, inputs: Sequence[Any], report: Callable[[int], None]) -> None:
         self._segment, self._job, self._parts = segment, job, segment.parts
         given = iter(inputs)
         self._inputs = [list(islice(given, len(part.needs))) for part in segment.parts]
-        self._report = job.watch.reporter()
-        self._pile = Pile(_WAITING_BYTES[job.device], job.on_device)
+        self._report = report
+        self._pile = Pile(job.device, segment.threads, job.on_device)
         self._checkpoint = segment.target and Checkpoint(segment.target, job.plan, job.device, segment.parts)
         self._readers = min(segment.threads, len(segment.parts))
         self._lock, self._taken, self._failed = threading.Lock(), 0, False

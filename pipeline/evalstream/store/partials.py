@@ -30,7 +30,7 @@ from evalstream_kernels.curve import Points
 Json: TypeAlias = dict[str, Any]
 
 _SUMS: dict[str, type[Sums]] = {"sums": Sums, "moments": Moments}
-_LEAST_NARROWED = 2**16
+_LEAST_ON_DEVICE = 2**16
 
 
 def purposes(plan: Plan) -> dict[StateKey, list[list[str]]]:
@@ -99,16 +99,20 @@ class Encoder:
             "score_type": points.dtype.name,
             "shift": int(points.shift),
             "keys": self.array(to_host(points.keys)),
-            "offsets": self.array(to_host(points.offsets)),
+            "offsets": self._narrowed(to_host(points.offsets)),
             "negative": self._mass(points.negative),
             "positive": self._mass(points.positive),
         }
 
     def _mass(self, mass: Array) -> Json:
-        """A large curve's counts are mostly tiny. In a narrow type, it takes a third of the room."""
-        if mass.dtype.kind == "i" and len(mass) >= _LEAST_NARROWED:
-            mass = mass.astype(np.min_scalar_type(int(mass.max())))
-        return self.array(to_host(mass))
+        """A large curve's counts are mostly tiny. With them narrowed on its device, it takes a third of the room."""
+        if mass.dtype.kind == "f":
+            return self.array(to_host(mass))
+        return self._narrowed(mass if len(mass) >= _LEAST_ON_DEVICE else to_host(mass))
+
+    def _narrowed(self, counts: Array) -> Json:
+        most = int(counts.max()) if len(counts) else 0
+        return self.array(to_host(counts.astype(np.min_scalar_type(most))))
 
     def _sample(self, sample: Sample) -> Json:
         return {
@@ -168,7 +172,7 @@ class Decoder:
         mass = np.float64 if negative.dtype.kind == "f" else np.int64
         return Points(
             keys=self.array(saved["keys"]),
-            offsets=self.array(saved["offsets"]),
+            offsets=self.array(saved["offsets"]).astype(np.int64),
             negative=negative.astype(mass, copy=False),
             positive=positive.astype(mass, copy=False),
             dtype=number_type(saved["score_type"]),

@@ -77,4 +77,4 @@ def _nbytes(state: Any) -> int:
     if isinstance(state, Curve | Sketch):
         points = state.points if isinstance(state, Curve) else state.cells
         return int(points.keys.nbytes + points.offsets.nbytes + 2 * points.negative.nbytes)
-    return state.keys.nbytes + state.values.nbytes if isinstance(state, Sums) else 0
+    return state.keys.nbytes + state.values.nbytes if isinstance(state, Sums) else getattr(state, "nbytes", 0)
