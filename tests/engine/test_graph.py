@@ -199,6 +199,15 @@ def test_parts_that_disagree_name_the_row():
         evaluate(on(partition_rows=100), data)
 
 
+def test_states_that_do_not_grow_do_not_put_checkpoints_off():
+    plan, source = prepare(on(), binary_rows(0), None)
+    (chunk,) = source.feed("cpu", None, 1).parts[0].read()
+    (tally,), total = Job(plan, "cpu", LocalWatch(Silent())).accumulate(chunk, ""), pile.Pile("cpu")
+    for _ in range(50):
+        total.add(tally)
+    assert total.nbytes <= 2 * total.total().nbytes
+
+
 def test_checkpoints_wait_until_they_are_cheap(tmp_path, monkeypatch):
     now = 0
     monkeypatch.setattr("time.monotonic", lambda: now)

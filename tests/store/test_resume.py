@@ -2,6 +2,7 @@ import json
 import os
 import shutil
 
+import fsspec
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
@@ -123,6 +124,16 @@ def test_text_files_are_resumed_whole(tmp_path, rerun):
     for day in range(3):
         (tmp_path / f"days/{day}.csv").write_text(f"y,s,g\n0,0.{day + 1},a\n1,0.5,a\n")
         assert rerun() == 2
+
+
+def test_files_at_a_url(out, tmp_path):
+    store, url = fsspec.filesystem("memory"), f"memory://{tmp_path.name}"
+    for day, name in enumerate("abb"):
+        store.pipe(f"{url}/{name}.parquet", write(tmp_path / "draft", binary_rows(day)).read_bytes())
+        result = evaluate(on(partition_rows=400), url, out=out, progress=(reads := Reads()))
+        assert reads.rows == 400
+        assert_same(result, evaluate(on(), url))
+    store.rm(url, recursive=True)
 
 
 def test_a_change_that_keeps_size_and_time_is_noticed(tmp_path, rerun):

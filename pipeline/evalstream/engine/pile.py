@@ -31,14 +31,14 @@ class Pile:
 
     @property
     def nbytes(self) -> int:
-        """At least the size of the total."""
-        return self._merged + self._waiting
+        """A guess at the total's size: twice that of the largest state so far, since most states do not grow."""
+        return 2 * self._largest
 
     def add(self, tally: Tally) -> None:
         with self._lock, self._on_device():
             self._fold.add(tally.partial)
             self._rest.append(replace(tally, partial=Partial()))
-            self._waiting += tally.nbytes
+            self._waiting, self._largest = self._waiting + tally.nbytes, max(self._largest, tally.nbytes)
             if self._waiting > _WAITING_BYTES[self._device]:
                 self._start_from(self._fold.total())
 
@@ -51,6 +51,6 @@ class Pile:
             return replace(self._rest[0], partial=total)
 
     def _start_from(self, total: Partial) -> None:
-        self._merged, self._waiting = Tally(total).nbytes, 0
+        self._largest, self._waiting = Tally(total).nbytes, 0
         start = bands.banded(total, self._threads) if self._device == "cpu" and self._threads > 1 else total
         self._fold = Fold(_SHARED_FAN_IN if self._threads > 1 else FAN_IN, start)

@@ -1,6 +1,7 @@
 """What a saved state remembers of the files that it counts."""
 
 import hashlib
+from contextlib import suppress
 from typing import Literal
 from uuid import uuid4
 
@@ -14,11 +15,12 @@ _DIGESTED_BYTES = 2**15
 
 def input_of(role: Literal["data", "joined", "lookup"], entry: Entry) -> Input:
     digest = hashlib.sha256()
-    with blaming(entry, "a file"), entry.open() as file:
+    with blaming(entry, "a file"), entry.open(block_size=_DIGESTED_BYTES) as file:
         digest.update(file.read(_DIGESTED_BYTES))
-        if entry.size > _DIGESTED_BYTES and file.seekable():
-            file.seek(entry.size - _DIGESTED_BYTES)
-            digest.update(file.read(_DIGESTED_BYTES))
+        if entry.size > _DIGESTED_BYTES:
+            with suppress(ValueError):  # from a server that cannot send a range
+                file.seek(entry.size - _DIGESTED_BYTES)
+                digest.update(file.read(_DIGESTED_BYTES))
     keys = "/".join(key if value is None else f"{key}={value}" for key, value in entry.folder_keys().items())
     return Input(role, entry.real, entry.relative, keys, entry.size, entry.stamp, digest.hexdigest()[:32])
 

@@ -42,8 +42,9 @@ class Entry:
     stamp: str = ""
     """Changes whenever the file does."""
 
-    def open(self) -> BinaryIO:
-        return open(self.path, "rb") if self.filesystem is None else self.filesystem.open(self.path, "rb")
+    def open(self, **remote: Any) -> BinaryIO:
+        """`remote` are options for fsspec."""
+        return open(self.path, "rb") if self.filesystem is None else self.filesystem.open(self.path, "rb", **remote)
 
     def folder_keys(self) -> dict[str, str | None]:
         """Return the partition keys that its folders' names give, as in `day=3/`."""
