@@ -111,7 +111,9 @@ def gpu_workers(options):
     command = [sys.executable, "-m", "evalstream", "run", config, "--device", "gpu", "--json", "--workers"]
     runs = [subprocess.Popen([*command, str(workers)], stdout=subprocess.PIPE) for workers in (1, 2, 4)]
     results = [json.loads(run.communicate()[0]) for run in runs]
-    equal = [all(result[key] == results[0][key] for key in ("rows", "metrics", "samples")) for result in results]
+    equal = [
+        agree(one, results[0]) and all(one[key] == results[0][key] for key in ("rows", "samples")) for one in results
+    ]
     rows = [
         (one["run"]["engine"], f"{one['rows']:,}", one["metrics"][0]["value"], same)
         for one, same in zip(results, equal, strict=True)

@@ -7,7 +7,6 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 from uuid import uuid4
 
-from dask.task_spec import Task, TaskRef
 from dask.typing import Key
 
 from evalstream.engine.checkpoint import Target
@@ -16,6 +15,7 @@ from evalstream.engine.pile import FAN_IN
 from evalstream.engine.segment import Segment
 from evalstream.plan import Plan
 from evalstream.sources.contract import Feed, Part, Source
+from evalstream.sources.tasks import task
 from evalstream.states.curves import ScoreCurve
 from evalstream.store.resume import Resume
 from evalstream_kernels.arrays import Device
@@ -58,7 +58,7 @@ def build(job: Job, source: Source, crew: Crew, resume: Resume | None) -> Graph:
 
     def add(name: str, index: int, function: Callable[..., Any], inputs: Sequence[Any] = ()) -> Key:
         key = (f"{name}-{run}", index)
-        tasks[key] = Task(key, function, *map(TaskRef, inputs))
+        tasks[key] = task(key, function, inputs)
         return key
 
     level = [add("load", i, partial(job.load, path)) for i, path in enumerate(resume.reused if resume else ())]

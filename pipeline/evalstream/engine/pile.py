@@ -27,7 +27,7 @@ class Pile:
         self._device, self._threads, self._on_device = device, threads, on_device
         self._lock = threading.Lock()
         self._rest: list[Tally] = []
-        self._start_from(Partial())
+        self._fold, self._largest, self._waiting = Fold(_SHARED_FAN_IN if threads > 1 else FAN_IN), 0, 0
 
     @property
     def nbytes(self) -> int:
