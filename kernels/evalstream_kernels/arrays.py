@@ -1,5 +1,6 @@
 """The array types that primitives take, and the choice between the two backends."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
@@ -83,6 +84,21 @@ def to_host(array: Array) -> NDArray[Any]:
 def to_device(array: Array, device: Device) -> Array:
     """Return `array` on `device`, copied only if it is elsewhere."""
     return to_host(array) if device == "cpu" else module_for(device).asarray(array)
+
+
+def host_buffer(size: int, dtype: np.dtype[Any], device: Device) -> NDArray[Any]:
+    """Return an empty host array that `copy_to_host` can fill quickly from `device`."""
+    buffer: NDArray[Any] = np.empty(size, dtype) if device == "cpu" else _imported("cupyx").empty_pinned(size, dtype)
+    return buffer
+
+
+def copy_to_host(arrays: Sequence[Array], targets: Sequence[NDArray[Any]]) -> None:
+    """Copy each of some arrays on one device into its target, waiting for the GPU only once."""
+    for array, target in zip(arrays, targets, strict=True):
+        if device_of(array) == "cpu":
+            target[...] = array
+        else:
+            array.get(out=target, blocking=target is targets[-1])
 
 
 def as_float64(values: Array) -> Array:

@@ -95,6 +95,7 @@ def _bare_reads(folder, columns):
 
 
 def _join(settings, rows):
+    import dask
     import dask_cudf
 
     def side(name, column, stride):
@@ -107,9 +108,11 @@ def _join(settings, rows):
 
     labels, scores = side("labels", "y", 7919), side("scores", "s", 104_729)
     config = {**ONE_MODEL, "id": "id", "prediction": {"path": str(scores), "column": "s"}, "metrics": ["accuracy"]}
-    merge = unanswered(
-        lambda: len(dask_cudf.read_parquet(str(labels)).merge(dask_cudf.read_parquet(str(scores)), on="id").compute())
-    )
+
+    def merge():
+        left, right = (dask_cudf.read_parquet(str(folder)) for folder in (labels, scores))
+        dask.compute(*left.merge(right, on="id", shuffle_method="tasks").to_delayed(), scheduler="sync")
+
     return Case(
         "a join of two tables on id", evaluation(settings, labels, config), {"Dask-cuDF's bare merge": merge}, rows
     )

@@ -5,7 +5,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-MOST_BITS, _FEWEST_BITS = 10, 6
+MOST_BITS, FEWEST_BITS = 10, 6
+"""A slice has from 1,024 buckets down to 64, fewer as the slices grow in number.
+
+More rows never mean fewer slices, and buckets nest, so any partitioning ends with the same buckets.
+"""
 
 
 class Shape(NamedTuple):
@@ -27,11 +31,3 @@ class Shape(NamedTuple):
         buckets = (np.arange(1 << self.bits) >> (self.bits - target.bits))[:, None]
         groups = ((slices << target.bits) | buckets) * self.classes + np.arange(self.classes)
         return np.where(slices < 0, -1, groups).ravel()
-
-
-def bucket_bits(parts: int, budget_bits: int) -> int:
-    """Return the bits of 1,024 buckets, or of as few as 64 if `parts` times that many would pass 2^budget_bits.
-
-    More rows never mean fewer parts, and buckets nest, so any partitioning ends with the same buckets.
-    """
-    return min(MOST_BITS, max(_FEWEST_BITS, budget_bits - (parts - 1).bit_length()))

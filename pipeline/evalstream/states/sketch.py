@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from evalstream.batch.rows import Trials
 from evalstream.states.base import Resampler
 from evalstream.states.curve import merge_points
-from evalstream.states.shape import Shape, bucket_bits
+from evalstream.states.shape import FEWEST_BITS, MOST_BITS, Shape
 from evalstream.states.tables import CurveTable
 from evalstream_kernels import curve
 from evalstream_kernels.arrays import Array, Device, as_float64, comparable, device_of, namespace, to_host
@@ -55,7 +55,8 @@ class Sketch:
 
     @staticmethod
     def shape_for(slices: int, classes: int) -> Shape:
-        return Shape(slices, bucket_bits(slices * classes, _BUCKET_BUDGET_BITS), classes)
+        fitting = _BUCKET_BUDGET_BITS - (slices * classes - 1).bit_length()
+        return Shape(slices, min(MOST_BITS, max(FEWEST_BITS, fitting)), classes)
 
     @classmethod
     def of(cls, shape: Shape, trials: Trials, finest: Levels) -> Self:

@@ -12,13 +12,10 @@ from evalstream.batch.slicing import Slicing
 from evalstream.config.spec import MAX_CLASSES
 from evalstream.errors import EvalError
 from evalstream.states.base import Resampler
-from evalstream.states.shape import Shape, bucket_bits
+from evalstream.states.shape import FEWEST_BITS, MOST_BITS, Shape
 from evalstream.states.tables import Table
 from evalstream_kernels import sums
 from evalstream_kernels.arrays import Array, Device, Groups, namespace, to_host
-
-BUCKET_BUDGET_BITS = 18
-"""Up to 256 slices have 1,024 buckets each."""
 
 _DENSE_CELLS = 2**20
 _SPARSE_SHARE = 0.05
@@ -86,7 +83,7 @@ class Sums:
         )
 
     def regroup(self, slice_map: NDArray[Any], slices: int) -> Self:
-        return self._moved(Shape(slices, min(self.shape.bits, bucket_bits(slices, BUCKET_BUDGET_BITS))), slice_map)
+        return self._moved(Shape(slices, min(self.shape.bits, _bits_for(slices))), slice_map)
 
     def with_bits(self, bits: int) -> Self:
         """Pool buckets down to 2^bits."""
@@ -184,9 +181,14 @@ class Sums:
         return self.values
 
 
+def _bits_for(slices: int) -> int:
+    """Up to 32 slices have 1,024 buckets each, up to 1,024 have 256, and more have 64."""
+    return MOST_BITS if slices <= 32 else 8 if slices <= 1024 else FEWEST_BITS
+
+
 def bucketed(slicing: Slicing) -> tuple[Groups, Shape]:
     slices = len(slicing.keys)
-    bits = bucket_bits(slices, BUCKET_BUDGET_BITS) if slicing.batch.config.confidence else 0
+    bits = _bits_for(slices) if slicing.batch.config.confidence else 0
     return slicing.bucketed(bits), Shape(slices, bits)
 
 
