@@ -84,6 +84,32 @@ def test_a_bad_batch_is_refused_at_once_and_changes_nothing(xp, batch, words, me
     assert live.result().content["metrics"] == before
 
 
+@pytest.mark.parametrize(("config", "column", "value"), [
+    (AUC, "s", np.nan),
+    (AUC | {"metrics": ["log_loss"]}, "s", 1.5),
+    (AUC, "y", 0),
+    (AUC | {"weight": "w"}, "w", -1),
+    ({"task": "regression", "label": "y", "prediction": "s"}, "s", np.inf),
+    ({"task": "multiclass", "label": "c", "prediction": "d", "classes": 3}, "d", 3),
+    ({"task": "multiclass", "label": "y", "prediction": "y", "classes": [-1, 1]}, "y", 0),
+])  # fmt: skip
+def test_small_batches_that_wait_are_checked_and_counted_like_any(xp, config, column, value):
+    data = {"y": 2 * Y - 1, "s": S, "w": S[::-1], "c": (3 * S).astype(int), "d": (3 * S[::-1]).astype(int)}
+    config = config | {"confidence": {}, "samples": {"some": {"size": 5}}}
+    live = Evaluator(config)
+    for i in range(40):
+        batch = {name: xp.asarray(values[i].copy()) for name, values in data.items()}
+        live.update(batch)
+        batch[column][7] = value
+        if i % 13 == 12:
+            with pytest.raises(EvalError, match=f"batch {i + 2}, row 8"):
+                live.update(batch)
+    whole = evalstream.evaluate(config, {name: values.ravel() for name, values in data.items()}).content
+    assert live.result().content["samples"] == whole["samples"]
+    for key in ("value", "low"):
+        assert [row[key] for row in live.result().content["metrics"]] == approx([row[key] for row in whole["metrics"]])
+
+
 def test_with_no_rows_every_value_is_undefined():
     live = fed([0])
     live.reset()

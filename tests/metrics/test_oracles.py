@@ -140,11 +140,10 @@ def test_rounded_weights_do_not_move_an_operating_point(evaluate):
         assert [r[key] for r in weighed] == close([r[key] for r in counted])
 
 
-def test_gauc_of_a_group_in_several_slices(evaluate, refusal):
+def test_gauc_of_a_group_in_several_slices(evaluate):
     data = rows("binary", 5, 300) | {"day": np.arange(300) % 2}
     (choice,) = choices("binary", ["gauc"])
     result = evaluate("binary", data, 70, **YS, metrics=[choice], slices=["day"], window={"by": "day"})
     want = close(expected("binary", choice, data, data["day"] == 1))
     assert found(result, choice["as"], slice={"day": 1}) == want
     assert found(result, choice["as"], window=1) == want
-    assert "one 'user'" in refusal("binary", data, **YS, metrics=[choice], window={"by": "day", "size": 2})

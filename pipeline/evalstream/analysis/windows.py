@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from evalstream.states.entities import GroupAreas
 from evalstream.states.partial import Sliced
 
 
@@ -18,6 +20,11 @@ def windows(steps: Sliced, size: int) -> Sliced | None:
     keys = tuple(sorted(named, key=lambda key: order(key[0])) if order else named)
     position = {key: i for i, key in enumerate(keys)}
     span = steps.regroup(np.array([position.get(key, -1) for key in steps.keys]), keys)
+    whole = {
+        key: state.cells_as_slices()
+        for key, state in span.states.items()
+        if isinstance(key[1], GroupAreas) and state.cells > 1
+    }
 
     def later(state: Sliced, by: int) -> Sliced:
         target = np.arange(len(keys)) + by
@@ -32,7 +39,8 @@ def windows(steps: Sliced, size: int) -> Sliced | None:
         if 2 * width <= size:
             span = span.merge([later(span, width)])
         width *= 2
-    return parts[0].merge(parts[1:])
+    summed = parts[0].merge(parts[1:])
+    return replace(summed, states={**summed.states, **whole})
 
 
 def _order(steps: Sequence[Any]) -> Callable[[str], Any] | None:

@@ -1,9 +1,12 @@
 """One run over all the data."""
 
+import json
 import os
 from collections.abc import Mapping
 from pathlib import Path
 
+from evalstream.batch.batch import Facts
+from evalstream.config.decisions import MetricChoice
 from evalstream.config.inputs import Files
 from evalstream.config.load import ConfigLike, load
 from evalstream.engine.run import run
@@ -13,6 +16,7 @@ from evalstream.plan import Plan
 from evalstream.results.result import Result
 from evalstream.sources import open_source
 from evalstream.sources.contract import Source
+from evalstream.states.entities import STEPS
 from evalstream.store.folder import claimed
 from evalstream.store.resume import Resume
 
@@ -40,20 +44,39 @@ def evaluate(
     plan, source = prepare(config, data, overrides)
     if rows and out is None:
         raise EvalError("Each row's results are written to the output folder: give `--out`.")
+    progress, known = progress or Silent(), _known_beforehand(plan, data)
     if out is None:
-        return run(plan, source, progress or Silent())
+        return run(plan, source, progress, known=known)
     with claimed(Path(out), rows) as folder:
-        return run(plan, source, progress or Silent(), Resume.of(folder, plan, source, rows))
+        return run(plan, source, progress, Resume.of(folder, plan, source, rows), known)
 
 
 def prepare(config: ConfigLike, data: object, overrides: Mapping[str, object] | None) -> tuple[Plan, Source]:
     """Check a config, and its columns against the data's schema. No rows are read."""
     loaded = load(config, overrides)
-    plan, files = Plan.of(loaded.config, loaded.folder), loaded.config.data
+    plan = Plan.of(loaded.config, loaded.folder)
+    return plan, _opened(plan, data)
+
+
+def _known_beforehand(plan: Plan, data: object) -> Facts:
+    """gauc scores each group over whole windows, so a first, cheap pass finds their steps."""
+    config = plan.config
+    if not (config.task == "binary" and plan.layout.entity and config.window and config.window.size > 1):
+        return {}
+    count = MetricChoice.parse({"name": "tp", "threshold": 0}, "config")
+    bare: dict[str, object] = {"metrics": (count,), "slices": (), "confidence": None, "gates": (), "samples": {}}
+    survey = Plan.of(config.model_copy(update=bare), plan.request.folder)
+    values = run(survey, _opened(survey, data), Silent()).content["metrics"]
+    steps = list(dict.fromkeys(value["window"] for value in values if value["window"] is not None))
+    return {STEPS: json.dumps(steps)} if steps else {}
+
+
+def _opened(plan: Plan, data: object) -> Source:
+    files = plan.config.data
     if isinstance(data, str | os.PathLike | list | tuple):
         paths = Files.parse(data, "data").path
         located = tuple(path if "://" in path else str(Path(path).expanduser().absolute()) for path in paths)
         data = Files(path=located, format=files.format if files else None)
     if data is None and files is None:
         raise EvalError("config: there is no `data`. Name the files there, or pass them with `--data` or `data=`.")
-    return plan, open_source(files if data is None else data, plan.request)
+    return open_source(files if data is None else data, plan.request)

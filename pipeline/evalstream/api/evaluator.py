@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 
+from evalstream.api.staging import Staging
 from evalstream.batch.batch import Batch, Facts
 from evalstream.config.load import ConfigLike, load
 from evalstream.engine.placement import require_gpu
@@ -14,7 +15,7 @@ from evalstream.errors import EvalError
 from evalstream.plan import Plan
 from evalstream.results.result import Result
 from evalstream.sources import chunk_of
-from evalstream.sources.contract import Input
+from evalstream.sources.contract import Chunk, Input
 from evalstream.sources.inputs import in_memory
 from evalstream.states.partial import Fold, Partial, agreed
 from evalstream.store import settings, state
@@ -53,6 +54,7 @@ class Evaluator:
         """Forget all batches."""
         self._fold = Fold(_FAN_IN)
         self._recent: deque[Partial] = deque(maxlen=self._window)
+        self._staging = Staging(self._plan)
         self._facts: Facts = {}
         self._entities: dict[int, int] = {}
         self._inputs: dict[Input, None] = {}
@@ -63,28 +65,19 @@ class Evaluator:
 
     def update(self, batch: object) -> None:
         """Add a frame or a dict of arrays. A bad batch raises EvalError and changes nothing."""
-        start = self._shard << _SHARD_BITS | self._position
-        chunk = chunk_of(batch, self._plan.request, self._forced, start, f"batch {self._batches + 1}")
-        rows, models = self._plan.batch(chunk, self._facts)
-        partial = self._plan.accumulate(rows, models)
-        self._entities.update(self._new_entities(rows))
-        if self._window:
-            self._recent.append(partial)
-        else:
-            self._fold.add(partial)
-        if not partial.facts.items() <= self._facts.items():
-            self._facts = {**self._facts, **partial.facts}
-        if not self._batches:
-            self._inputs[in_memory(self._shard)] = None
-        if not self._kinds and rows.rows:
-            self._kinds = kinds_of(chunk)
+        chunk = self._chunk(batch, self._position, f"batch {self._batches + 1}")
+        if not self._staging.take(chunk):
+            self._flush()
+            if self._score(chunk) == chunk.rows and not self._window:
+                self._staging.learn(chunk)
         self._batches += 1
         self._position += chunk.read
-        self._device = max(self._device, chunk.device)
 
     def merge(self, other: "Evaluator") -> Self:
         """Add another evaluator's rows to this one. With a window, the two's batches pair up from the latest back."""
         self._require_mergeable(other)
+        for one in (self, other):
+            one._flush()
         facts = agreed([self._facts, other._facts])
         if self._window:
             mine, theirs = (
@@ -133,7 +126,34 @@ class Evaluator:
         self._batches, self._position = live.batches, live.position
         return self
 
+    def _chunk(self, batch: object, position: int, name: str) -> Chunk:
+        return chunk_of(batch, self._plan.request, self._forced, self._shard << _SHARD_BITS | position, name)
+
+    def _score(self, chunk: Chunk) -> int:
+        """Add a chunk to the state, and return how many of its rows count."""
+        rows, models = self._plan.batch(chunk, self._facts)
+        partial = self._plan.accumulate(rows, models)
+        self._entities.update(self._new_entities(rows))
+        if self._window:
+            self._recent.append(partial)
+        else:
+            self._fold.add(partial)
+        if not partial.facts.items() <= self._facts.items():
+            self._facts = {**self._facts, **partial.facts}
+        if not self._batches:
+            self._inputs[in_memory(self._shard)] = None
+        if not self._kinds and rows.rows:
+            self._kinds = kinds_of(chunk)
+        self._device = max(self._device, chunk.device)
+        return rows.rows
+
+    def _flush(self) -> None:
+        if self._staging.rows:
+            self._score(self._chunk(self._staging.waiting(), self._position - self._staging.rows, "the last batches"))
+            self._staging.rows = 0
+
     def _total(self) -> Partial:
+        self._flush()
         if self._window:
             return Partial().merge(self._recent)
         self._fold = Fold(_FAN_IN, self._fold.total())

@@ -60,7 +60,7 @@ def score(
         from evalstream.engine.run import run
         from evalstream.engine.watch import Silent
 
-        rows = run(plan, open_source(columns, plan.request), Silent()).content["metrics"]
+        rows = run(plan, open_source(columns, plan.request), Silent(), curves=False).content["metrics"]
         values = {_class_of(row): np.nan if row["value"] is None else row["value"] for row in rows}
     else:
         values = _in_one_batch(plan, columns)

@@ -84,7 +84,9 @@ class Staging:
         return (
             bool(self._lanes)
             and chunk.device == self._device
-            and all(columns[key].type == lane.type and columns[key].nulls() is None for key, lane in self._lanes.items())
+            and all(
+                columns[key].type == lane.type and columns[key].nulls() is None for key, lane in self._lanes.items()
+            )
         )
 
 

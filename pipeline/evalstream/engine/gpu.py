@@ -30,6 +30,11 @@ def visible_gpus() -> int:
         return 0
 
 
+@cache
+def memory() -> int:
+    return int(module_for("gpu").cuda.runtime.memGetInfo()[1])
+
+
 def is_usable() -> bool:
     return not missing_libraries(rapids=True) and visible_gpus() > 0
 

@@ -9,6 +9,7 @@ from uuid import uuid4
 
 from dask.typing import Key
 
+from evalstream.engine import gpu
 from evalstream.engine.checkpoint import Target
 from evalstream.engine.job import Job
 from evalstream.engine.pile import FAN_IN
@@ -22,8 +23,8 @@ from evalstream_kernels.arrays import Device
 
 _LONGEST_SEGMENT = 32
 """In parts."""
-_HELD_POINTS = {"cpu": 2**29, "gpu": 2**30}
-"""Up to so many scores, each thread of a process can hold curves of its own."""
+_HELD_POINTS = 2**29
+"""Up to so many scores, each thread of a process can hold curves of its own. A GPU gives them half its memory."""
 _CLUSTER_POINTS = 2**24
 """Up to so many scores, it matters little how many curves cross the network."""
 _PARTITION_POINTS = 2**26
@@ -82,7 +83,8 @@ def planned(plan: Plan, device: Device, source: Source, crew: Crew) -> tuple[Fee
     """Return the parts, and whether the states are large: an exact curve can have a point for every score."""
     exact = sum(type(summary) is ScoreCurve and summary.bins is None for _, summary in plan.states)
     curves, rows = exact * len(plan.entries), source.rows or source.size // _ROW_BYTES
-    partition_rows, many = plan.config.engine.partition_rows, curves * rows > _HELD_POINTS[device]
+    held = _HELD_POINTS if device == "cpu" or not curves else gpu.memory() // (2 * _POINT_BYTES)
+    partition_rows, many = plan.config.engine.partition_rows, curves * rows > held
     # With narrow rows, a partition's curves take far more of a GPU's memory than its columns do.
     if many and device == "gpu" and source.rows and source.size / rows <= curves * _POINT_BYTES / 2:
         partition_rows = partition_rows or _PARTITION_POINTS // curves

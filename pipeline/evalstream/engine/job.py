@@ -33,6 +33,7 @@ class Job:
     device: Device
     watch: Watch
     known: Facts = field(default_factory=dict)
+    curves: bool = True
     saving: bool = False
     row_folder: Path | None = None
     gpu: int = 0
@@ -80,7 +81,7 @@ class Job:
                 f"No rows of {name} are left to evaluate, after `where`, weights of 0 and `missing`.{dropped}"
             )
         with self.on_device():
-            result = Result.of(self.plan, partial, self.device)
+            result = Result.of(self.plan, partial, self.device, self.curves)
             if resume and not resume.current:
                 counted = dict.fromkeys(resume.inputs, state.WHOLE)
                 saved = state.Saved(self.plan, tally, self.device, counted, resume.fingerprint)

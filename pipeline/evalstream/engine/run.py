@@ -8,6 +8,7 @@ from typing import Protocol
 
 import dask.threaded
 
+from evalstream.batch.batch import Facts
 from evalstream.config.spec import Engine
 from evalstream.engine import gpu
 from evalstream.engine.graph import Crew, build
@@ -33,14 +34,26 @@ class Runner(Protocol):
     def compute(self, job: Job, source: Source, resume: Resume | None, progress: Progress) -> Outcome: ...
 
 
-def run(plan: Plan, source: Source, progress: Progress, resume: Resume | None = None) -> Result:
-    """With `resume`, go on from the work that its folder holds, and publish the result there."""
+def run(
+    plan: Plan,
+    source: Source,
+    progress: Progress,
+    resume: Resume | None = None,
+    known: Facts | None = None,
+    curves: bool = True,
+) -> Result:
+    """With `resume`, go on from the work that its folder holds, and publish the result there.
+
+    `known` are facts settled beforehand. Without `curves`, the result has no points to plot.
+    """
     began, rest = time.perf_counter(), resume.rest(source) if resume else source
     with _runner(plan.config.engine, rest) as runner:
         job = Job(
             plan,
             runner.device,
             LocalWatch(progress),
+            known or {},
+            curves=curves,
             saving=resume is not None,
             row_folder=resume.folder.new_rows if resume and resume.rows else None,
             cudf=runner.device == "gpu" and (source.device is None or gpu.is_warm()),
@@ -48,7 +61,7 @@ def run(plan: Plan, source: Source, progress: Progress, resume: Resume | None = 
         if job.cudf:
             gpu.start_cudf()
         while True:
-            progress.start(rest.rows)
+            progress.start(None if plan.config.where else rest.rows)  # only the rows that pass are counted
             try:
                 outcome = runner.compute(job, source, resume, progress)
                 break

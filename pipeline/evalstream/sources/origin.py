@@ -10,6 +10,8 @@ from evalstream_kernels.arrays import Array, Device, module_for, namespace, to_d
 from evalstream_kernels.hashing import Identities
 
 _ROWS_OF_A_UNIT = 2**40
+_FEW_RUNS = 32
+"""Up to so many, a step for each run is cheaper than finding each row's run."""
 
 
 class Unit(NamedTuple):
@@ -125,6 +127,12 @@ class Origin(NamedTuple):
         xp, positions = module_for(device), self._positions(device)
         if len(set(starts)) <= 1:
             return positions.view(np.uint64) + np.uint64(starts[0] if starts else 0)
+        if self.picked is None and len(self.runs) <= _FEW_RUNS:
+            numbers, first = positions.view(np.uint64), 0
+            for run, start in zip(self.runs, starts, strict=True):
+                numbers[first : first + run.rows] += np.uint64(start)
+                first += run.rows
+            return numbers
         ends = xp.asarray(np.cumsum([run.rows for run in self.runs]))
         run_of_row = xp.searchsorted(ends, positions, side="right")
         return positions.view(np.uint64) + xp.asarray(np.array(starts, np.uint64)).take(run_of_row)

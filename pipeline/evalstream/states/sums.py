@@ -90,6 +90,12 @@ class Sums:
         slices = self.shape.slices
         return self if bits == self.shape.bits else self._moved(Shape(slices, bits), np.arange(slices))
 
+    def cells_as_slices(self) -> Self:
+        """Return the state whose slices are this one's cells, over all of its slices."""
+        (group, cell), bits = np.divmod(self.keys, self.cells), self.shape.bits
+        moved = replace(self, shape=Shape(self.cells, bits), cells=1)
+        return moved._pooled(cell << bits | group & ((1 << bits) - 1), self.values)
+
     def renamed(self, names: NDArray[Any]) -> Self:
         """Return the state over these sorted classes, which include all that have a sum."""
         assert self.names is not None
@@ -207,7 +213,7 @@ def compact(*keys: Array) -> tuple[NDArray[np.int64], list[Array]]:
     """Return the distinct values of these equally long arrays, on the host, and each array as int32 indices of them."""
     xp = namespace(keys[0])
     present, ids = xp.unique(xp.concatenate(keys), return_inverse=True)
-    return to_host(present).astype(np.int64), list(ids.astype(np.int32).reshape(len(keys), -1))
+    return to_host(present).astype(np.int64), list(ids.astype(np.int32).reshape(len(keys), len(keys[0])))
 
 
 def share_names(states: Sequence[Any]) -> list[Any]:
