@@ -5,7 +5,7 @@ import evalstream
 ONE_MODEL = {"task": "binary", "label": "y", "prediction": "s"}
 TWO_MODELS = {"task": "binary", "label": "y", "models": {"old": "s", "new": "t"}}
 DECISION = {"slices": ["site"], "confidence": {"replicates": 1000}}
-SUMS = ["accuracy", "precision", "recall", "f1", "log_loss", "brier"]
+COUNTS = ["accuracy", "precision", "recall", "f1"]
 
 
 def evaluation(settings, data, config):

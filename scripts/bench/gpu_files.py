@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from bench import data
-from bench.files import DECISION, ONE_MODEL, SUMS, TWO_MODELS, evaluation, unanswered
+from bench.files import COUNTS, DECISION, ONE_MODEL, TWO_MODELS, evaluation, unanswered
 from bench.harness import Case
 from evalstream.engine import gpu
 
@@ -36,7 +36,11 @@ def cases(settings):
         }
         yield Case("exact AUC", evaluation(settings, logs, AUC), peers, rows, tolerance=2e-3)
     yield Case("the default binary metrics", evaluation(settings, logs, ONE_MODEL), _bare_reads(logs, ["y", "s"]), rows)
-    for name, metrics in (("sum-based metrics", SUMS), ("exact AUC", ["auc"])):
+    for name, metrics in (
+        ("counts", COUNTS),
+        ("counts, log loss and Brier", [*COUNTS, "log_loss", "brier"]),
+        ("exact AUC", ["auc"]),
+    ):
         plain = {**TWO_MODELS, "metrics": metrics}
         # `where` keeps every row, and makes the plain run read the slices' column too.
         peers = {

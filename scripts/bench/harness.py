@@ -17,6 +17,7 @@ from evalstream.engine.placement import cores
 from evalstream_kernels.arrays import module_for
 
 MOST_REPEATS = 50
+SLOW_SECONDS = 30
 
 
 @dataclass(frozen=True)
@@ -87,8 +88,11 @@ def _run_case(case, settings, limit):
 
 
 def timed(contender, settings):
-    """Return the median time of repeats after a warm-up, and the answer. A slow contender is repeated once."""
+    """Return the median time of repeats after a warm-up, and the answer. A very slow contender runs only once."""
+    began = time.perf_counter()
     times, answer = [], contender()
+    if (first := time.perf_counter() - began) > SLOW_SECONDS:
+        return first, answer
     while sum(times) < settings.seconds and len(times) < MOST_REPEATS:
         synchronize()
         began = time.perf_counter()

@@ -57,6 +57,8 @@ class Staging:
         for wanted, column in columns.items():
             values = to_host(column.numbers())
             low, high = values.min(), values.max()
+            if wanted.role == "number" and wanted in self._plan.layout.scored:
+                low, high = min(low, 0), max(high, 1)  # every metric takes a probability
             if lane := self._lanes.get(wanted):
                 lane.low, lane.high = min(lane.low, low), max(lane.high, high)
             else:

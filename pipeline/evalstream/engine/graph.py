@@ -28,6 +28,7 @@ _HELD_POINTS = 2**29
 _CLUSTER_POINTS = 2**24
 """Up to so many scores, it matters little how many curves cross the network."""
 _PARTITION_POINTS = 2**26
+_LARGE_PART_BYTES = 2**29
 _POINT_BYTES = 20
 _ROW_BYTES = 5
 """Assumed where the rows are not known: a float32 score and a label."""
@@ -88,8 +89,17 @@ def planned(plan: Plan, device: Device, source: Source, crew: Crew) -> tuple[Fee
     # With narrow rows, a partition's curves take far more of a GPU's memory than its columns do.
     if many and device == "gpu" and source.rows and source.size / rows <= curves * _POINT_BYTES / 2:
         partition_rows = partition_rows or _PARTITION_POINTS // curves
+    elif device == "gpu" and source.rows and source.device is None and plan.config.confidence and not many:
+        partition_rows = partition_rows or _few_partitions(source.rows, source.size, crew.readers)
     large = many or (crew.processes > 1 and curves * rows > _CLUSTER_POINTS)
     return source.feed(device, partition_rows, crew.readers), large
+
+
+def _few_partitions(rows: int, size: int, readers: int) -> int | None:
+    """Return the rows of partitions of up to 1/64 of the card, since each one's buckets cost a fixed time to merge."""
+    parts = readers * -(-size // (readers * (gpu.memory() // 64)))
+    # Row groups do not divide evenly, and a partition that ran over would leave a sliver.
+    return rows * 9 // (8 * parts) if size > readers * _LARGE_PART_BYTES else None
 
 
 def _segments(feed: Feed, crew: Crew, large: bool) -> list[Sequence[Part]]:

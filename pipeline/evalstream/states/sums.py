@@ -83,7 +83,7 @@ class Sums:
         )
 
     def regroup(self, slice_map: NDArray[Any], slices: int) -> Self:
-        return self._moved(Shape(slices, min(self.shape.bits, _bits_for(slices))), slice_map)
+        return self._moved(Shape(slices, min(self.shape.bits, bits_for(slices))), slice_map)
 
     def with_bits(self, bits: int) -> Self:
         """Pool buckets down to 2^bits."""
@@ -123,7 +123,7 @@ class Sums:
     def table(self) -> Table:
         """Return each slice's sums over all its buckets."""
         whole = self.with_bits(0)
-        columns = whole._linear(whole, np.arange(len(whole.keys))).T
+        columns = whole.values.T
         columns.flags.writeable = False  # other metrics share them
         return self._table(whole.keys, columns, self.shape.slices)
 
@@ -187,14 +187,14 @@ class Sums:
         return self.values
 
 
-def _bits_for(slices: int) -> int:
+def bits_for(slices: int) -> int:
     """Up to 32 slices have 1,024 buckets each, up to 1,024 have 256, and more have 64."""
     return MOST_BITS if slices <= 32 else 8 if slices <= 1024 else FEWEST_BITS
 
 
 def bucketed(slicing: Slicing) -> tuple[Groups, Shape]:
     slices = len(slicing.keys)
-    bits = _bits_for(slices) if slicing.batch.config.confidence else 0
+    bits = bits_for(slices) if slicing.batch.config.confidence else 0
     return slicing.bucketed(bits), Shape(slices, bits)
 
 
