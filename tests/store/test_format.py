@@ -13,6 +13,8 @@ import pytest
 
 import evalstream
 from evalstream import EvalError, Evaluator
+from evalstream.states.sketch import Sketch
+from evalstream.states.sums import bits_for
 from evalstream.store import container, values
 from runs import BINARY, assert_same, binary_rows, on
 
@@ -97,3 +99,11 @@ def test_a_large_curve_is_stored_small_and_opens_on_the_cpu(device, tmp_path):
     result = evalstream.evaluate(on(device, {**BINARY, "metrics": ["auc"], "slices": []}), rows, out=tmp_path)
     assert (tmp_path / "state.evalstream").stat().st_size < 13 * 100_000
     assert_same(evalstream.merge([tmp_path]), result)
+
+
+@pytest.mark.parametrize(
+    ("slices", "sums", "curves"), [(16, 10, 10), (32, 10, 9), (33, 8, 8), (1024, 8, 6), (1025, 6, 6)]
+)
+def test_saved_buckets_keep_their_number(slices, sums, curves):
+    """A saved state merges with a new one only if equally many slices have equally many buckets."""
+    assert (bits_for(slices), Sketch.shape_for(slices, 1).bits) == (sums, curves)

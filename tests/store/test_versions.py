@@ -11,8 +11,6 @@ from pathlib import Path
 import pytest
 
 from evalstream import Evaluator, evaluate, merge
-from evalstream.states.sketch import Sketch
-from evalstream.states.sums import bits_for
 from evalstream.store import container
 from runs import assert_same, on, write
 from store.examples import CONFIGS, rows
@@ -61,11 +59,3 @@ if __name__ == "__main__":
     for day in range(2):
         live.update(rows(day))
     live.save(FOLDERS[-1] / "evaluator.evalstream")
-
-
-@pytest.mark.parametrize(
-    ("slices", "sums", "curves"), [(16, 10, 10), (32, 10, 9), (33, 8, 8), (1024, 8, 6), (1025, 6, 6)]
-)
-def test_saved_buckets_keep_their_number(slices, sums, curves):
-    """A saved state merges with a new one only if equally many slices have equally many buckets."""
-    assert (bits_for(slices), Sketch.shape_for(slices, 1).bits) == (sums, curves)
