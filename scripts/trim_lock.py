@@ -1,0 +1,17 @@
+"""Shrink uv.lock by a quarter, to what evalstream can install. Run it after `uv lock`.
+
+Versions and hashes stay as uv wrote them, and `uv sync --locked` accepts the result.
+"""
+
+import re
+from pathlib import Path
+
+LOCK = Path(__file__).parents[1] / "uv.lock"
+# Numba has no wheels for musl, PyPy, free-threaded 3.13, phones or WebAssembly.
+UNUSABLE = re.compile(
+    r'^ +\{ url = "[^"]*-(musllinux|pypy|graalpy|cp313t-|ios_|android_|pyemscripten|pyodide).*\n', re.M
+)
+OPTIONAL = re.compile(r', (size = \d+|upload-time = "[^"]*")')
+
+if __name__ == "__main__":
+    LOCK.write_text(OPTIONAL.sub("", UNUSABLE.sub("", LOCK.read_text(encoding="utf-8"))), encoding="utf-8")
