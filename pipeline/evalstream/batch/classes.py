@@ -1,6 +1,7 @@
 """What makes two values the same class."""
 
 import re
+import unicodedata
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -26,7 +27,7 @@ def class_key(value: object) -> str:
         return whole[2] if whole[2] == "0" else (whole[1] or "") + whole[2]
     if isinstance(value, float) or _SCIENTIFIC.fullmatch(text):
         return str(int(number) if (number := float(text)).is_integer() else number)
-    return text.lower() if text.lower() in _TRUTH else text
+    return text.lower() if text.lower() in _TRUTH else unicodedata.normalize("NFC", text)
 
 
 @lru_cache(maxsize=256, typed=True)
