@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from pytest import approx
@@ -42,6 +43,14 @@ def test_every_example_runs(name):
     assert all(row["value"] is not None for row in json.loads(done.stdout)["metrics"])
 
 
+def test_the_cluster_example_gives_the_result_of_one_process():
+    done = process("run", CONFIGS / "cluster.yaml", "--json")
+    assert (done.returncode, done.stderr) == (0, "")
+    result, alone = json.loads(done.stdout), evalstream.evaluate(CONFIGS / "cluster.yaml", overrides={"engine": {}})
+    assert "2 " in result["run"]["engine"] and "worker" in result["run"]["engine"]
+    assert [row["value"] for row in result["metrics"]] == approx([row["value"] for row in alone.content["metrics"]])
+
+
 def test_data_and_settings_replace_the_configs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("other.csv").write_text("y,s\nmalignant,0.9\nbenign,0.1\nbenign,0.95\n")
@@ -55,6 +64,8 @@ def test_data_and_settings_replace_the_configs(tmp_path, monkeypatch):
     (["run", CONFIGS / "binary.yaml", "--set", "label=diagnosys"], "Did you mean 'diagnosis'"),
     (["run", CONFIGS / "binary.yaml", "--set", "label"], "KEY=VALUE"),
     (["run", CONFIGS / "binary.yaml", "--set", "positive=Malignant"], "letter case"),
+    (["run", CONFIGS / "data/iris.csv"], "evalstream init"),
+    (["run", CONFIGS / "binary.yaml", "--set", "models.new=new.npy"], "{path: new.npy}"),
     (["check", CONFIGS / "binary.yaml", "--set", "weight=radios"], "Did you mean 'radius'"),
 ])  # fmt: skip
 def test_bad_input_exits_with_2_and_prints_no_result(arguments, words):
@@ -106,3 +117,59 @@ def test_init_says_when_there_is_nothing_to_compare(tmp_path):
     (tmp_path / "labels.csv").write_text("label\n0\n1\n")
     with pytest.raises(evalstream.EvalError, match="both labels and predictions"):
         invoke("init", tmp_path / "labels.csv")
+
+
+def test_a_message_keeps_its_lines(tmp_path):
+    (tmp_path / "bad.yaml").write_text("task: [binary")
+    assert process("run", tmp_path / "bad.yaml").stderr.count("\n") > 2
+
+
+def proposed(folder, files, *options):
+    """The config that `init` prints for these files, given by name and text."""
+    for name, text in files.items():
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_text(text, encoding="utf-8")
+    return parse_yaml(invoke("init", *(folder / name for name in files), *options).stdout, "init")
+
+
+def test_init_joins_hypotheses_on_their_ids(tmp_path):
+    files = {
+        "ref.txt": "u1 THE CAT SAT DOWN\nu2 A CAF\u00c9 SHUT EARLY\n",
+        "old/hyp.txt": "u2 a cafe\u0301 shut early\nu1 the cat sat\n",
+        "new/hyp.txt": "u1 THE CAT SAT DOWN\nu2 A CAFE\u0301 SHUT EARLY\n",
+    }
+    config = proposed(tmp_path, files, "--format", "kaldi")
+    result = evalstream.evaluate(config)
+    assert config["normalize"] == ["nfc", "lowercase"]
+    assert [result.value("wer", model=model) for model in ("old", "new")] == [1 / 8, 0]
+    del config["id"], config["label"]
+    with pytest.raises(evalstream.EvalError, match="set `id: id`"):
+        evalstream.evaluate(config)
+
+
+def test_init_pairs_qrels_with_runs(tmp_path):
+    files = {"judged": "1 0 a 1\n1 0 b 0\n2 0 a 1\n", "bm25": "1 Q0 b 1 2.5 x\n1 Q0 a 2 1.5 x\n2 Q0 a 1 0.5 x\n"}
+    assert evalstream.evaluate(proposed(tmp_path, files, "--format", "qrels")).value("mrr", model="bm25") == 0.75
+
+
+def test_init_matches_arrays_by_position(tmp_path):
+    np.save(tmp_path / "labels.npy", [0, 1, 2, 2])
+    np.save(tmp_path / "net.npy", np.eye(3)[[0, 1, 2, 0]])
+    config = parse_yaml(invoke("init", tmp_path / "labels.npy", tmp_path / "net.npy").stdout, "init")
+    assert evalstream.evaluate(config).value("accuracy", model="net") == 0.75
+
+
+@pytest.mark.parametrize(
+    ("other", "words"), [("y,p\n0,0.3\n1,0.6\n", "glob in quotes"), ("note\na\nb\n", "not to predict")]
+)
+def test_init_refuses_a_second_file_that_holds_no_predictions(tmp_path, other, words):
+    with pytest.raises(evalstream.EvalError, match=words):
+        proposed(tmp_path, {"a.csv": "y,p\n0,0.1\n1,0.9\n", "b.csv": other})
+
+
+def test_init_proposes_no_threshold_for_scores_that_are_not_probabilities(tmp_path):
+    assert proposed(tmp_path, {"a.csv": "y,score\n0,3.5\n1,12.5\n"})["metrics"] == ["auc", "average_precision"]
+
+
+def test_an_accent_is_one_class_however_it_is_encoded():
+    assert evalstream.score("accuracy", ["caf\u00e9", "th\u00e9"], ["cafe\u0301", "th\u00e9"]) == 1

@@ -41,5 +41,6 @@ def main() -> None:
     except (EvalError, RunError, OSError, MemoryError) as error:
         from evalstream.results.wording import printable
 
-        print("Error:", *map(printable, (str(error) or type(error).__name__).splitlines()), file=sys.stderr)
+        lines = f"Error: {str(error) or type(error).__name__}".splitlines()
+        print(*map(printable, lines), sep="\n", file=sys.stderr)
         sys.exit(2 if isinstance(error, EvalError) else 1)

@@ -10,15 +10,24 @@ from evalstream.cli.options import ConfigPath, Data, Settings
 
 
 def init(
-    data: Annotated[str, typer.Argument(help="A file, glob, folder or URL.")],
-    format: Annotated[str | None, typer.Option(help="The format, where the extension does not say.")] = None,
+    data: Annotated[str, typer.Argument(metavar="DATA", help="A file, glob, folder or URL with the labels.")],
+    predictions: Annotated[
+        list[str] | None, typer.Argument(metavar="[PREDICTIONS]...", help="Each model's file, if DATA lacks them.")
+    ] = None,
+    format: Annotated[
+        str | None, typer.Option(help="The files' format, where their names do not say. With qrels, runs follow.")
+    ] = None,
 ) -> None:
     """Print a config for this data."""
     from evalstream.config.inputs import Files
     from evalstream.starter.draft import draft
 
-    path = data if "://" in data else str(Path(data).expanduser().absolute())
-    print(draft(Files.parse({"path": path, "format": format}, "init")))
+    def files(path: str, format: str | None) -> Files:
+        whole = path if "://" in path else str(Path(path).expanduser().absolute())
+        return Files.parse({"path": whole, "format": format}, "init")
+
+    theirs = "trec_run" if format == "qrels" else format
+    print(draft(files(data, format), [files(path, theirs) for path in predictions or ()]))
 
 
 def check(config: ConfigPath, data: Data = None, settings: Settings = None) -> None:

@@ -7,7 +7,8 @@ import typer
 
 ConfigPath = Annotated[Path, typer.Argument(metavar="CONFIG", help="The YAML file.")]
 Data = Annotated[
-    list[str] | None, typer.Option("--data", metavar="PATH", help="Read this in place of the config's data.")
+    list[str] | None,
+    typer.Option("--data", metavar="PATH", help="Read this in place of the config's data. Quote a glob."),
 ]
 Settings = Annotated[
     list[str] | None,

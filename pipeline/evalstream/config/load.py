@@ -19,6 +19,7 @@ ConfigLike: TypeAlias = str | os.PathLike[str] | Mapping[str, Any] | Config
 MAX_BYTES = 2**20
 MAX_VALUES = 2**20
 """The most values that a YAML file may hold once its aliases are written out."""
+_SUFFIXES = (".yaml", ".yml", ".json", "")
 
 
 class _Constructor(SafeConstructor):
@@ -39,7 +40,7 @@ def load(source: ConfigLike, overrides: Mapping[str, object] | None = None) -> L
     """Read and validate a config. An override's key may be dotted, as in `engine.device`."""
     if isinstance(source, str | os.PathLike):
         where, folder = os.fspath(source), Path(source).absolute().parent
-        keys = parse_yaml(_read(Path(source)), where)
+        keys = _keys_of(Path(source), where)
     else:
         where, folder = "config", Path.cwd()
         keys = source.model_dump(exclude_defaults=True) if isinstance(source, Config) else source
@@ -64,6 +65,20 @@ def parse_yaml(text: str | bytes, where: str) -> Any:
     return value
 
 
+def _keys_of(path: Path, where: str) -> Any:
+    """A file that is neither named nor shaped like a config is most likely the data."""
+    text, likely_data = _read(path), path.suffix.lower() not in _SUFFIXES
+    try:
+        keys = parse_yaml(text, where)
+    except EvalError:
+        if not likely_data:
+            raise
+        keys = None
+    if likely_data and not isinstance(keys, Mapping):
+        raise EvalError(f"{where} is not a YAML config. If it is the data, `evalstream init {where}` proposes one.")
+    return keys
+
+
 def _read(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
@@ -71,7 +86,9 @@ def _read(path: Path) -> bytes:
     except OSError as error:
         raise EvalError(f"Cannot read the config {path}: {error.strerror}.") from None
     if len(text) > MAX_BYTES:
-        raise EvalError(f"{path} is over {MAX_BYTES // 2**20} MiB, the limit for a config. Is it the data?")
+        raise EvalError(
+            f"{path} is over {MAX_BYTES // 2**20} MiB, the limit for a config. For data, run `evalstream init`."
+        )
     return text
 
 

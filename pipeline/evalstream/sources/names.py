@@ -1,5 +1,6 @@
 """Finding a config's column among a table's."""
 
+import re
 from collections.abc import Collection, Mapping
 from typing import TypeAlias
 
@@ -8,6 +9,8 @@ from evalstream.sources.contract import Wanted
 
 Asked: TypeAlias = Mapping[Wanted, str | None]
 """The columns wanted of one table, each with the name to look for there."""
+
+_FILE_NAME = re.compile(r"\.(parquet|arrow|npy|csv|tsv|jsonl?|txt|trn|gz|zst)$", re.IGNORECASE)
 
 
 def find(name: str, names: Collection[str], table: str) -> str | None:
@@ -26,11 +29,15 @@ def resolve(name: str | None, names: Collection[str], keys: Collection[str], tab
         found_keys = {find(key, names, table) for key in keys}
         others = [other for other in names if other not in found_keys]
         if len(others) != 1:
-            raise EvalError(
-                f"{table} has {len(others)} columns{' besides its keys' if keys else ''}, so the config must say which "
-                f"to use, with `label` or `column`. {suggest('', others)}"
-            )
+            raise EvalError(f"{table} has {len(others)} columns{' besides its keys' * bool(keys)}. {_remedy(others)}")
         return others[0]
     if (found := find(name, names, table)) is None:
-        raise EvalError(f"{table} has no column {name!r}. {suggest(name, names)}")
+        hint = f"For a file, write {{path: {name}}}." if _FILE_NAME.search(name) else suggest(name, names)
+        raise EvalError(f"{table} has no column {name!r}. {hint}")
     return found
+
+
+def _remedy(columns: Collection[str]) -> str:
+    """Naming the column alone would match files that have ids by row position."""
+    ids = "If 'id' identifies its rows, set `id: id`. If several columns remain, say" if "id" in columns else "Say"
+    return f"{ids} which to use with `label` or `column`. {suggest('', columns)}"

@@ -75,13 +75,16 @@ class Guess:
     """What else the task needs."""
 
 
-def guess(columns: Sequence[Seen]) -> Guess | None:
-    """Try the likeliest label first, and return the first reading that has a prediction for it."""
-    candidates = [c for c in columns if c.kind != "other" and not (c.named(_WEIGHT) or c.named(_QUERY) or is_id(c))]
+def guess(columns: Sequence[Seen], apart: Sequence[Seen] | None = None) -> Guess | None:
+    """Try the likeliest label first, and return the first reading that has a prediction for it.
+
+    With `apart`, the columns of another file row for row, predictions are sought only there.
+    """
+    candidates = _candidates(columns)
     labels = sorted(candidates, key=lambda c: _unlikeliness(c, candidates))
-    query = next((c for c in columns if c.named(_QUERY) and c.kind != "other"), None)
+    query = next(filter(is_query, columns), None)
     for label in labels:
-        others = [c for c in candidates if c is not label]
+        others = [c for c in candidates if c is not label] if apart is None else _candidates(apart)
         for reading in (_text, _multilabel, _ranking, _binary, _multiclass, _regression):
             if found := reading(label, others, query):
                 return found
@@ -90,6 +93,19 @@ def guess(columns: Sequence[Seen]) -> Guess | None:
 
 def is_id(column: Seen) -> bool:
     return column.named(_ID) and column.kind == "discrete" and len(column.classes) == len(column.rows)
+
+
+def is_query(column: Seen) -> bool:
+    return column.named(_QUERY) and column.kind != "other"
+
+
+def is_key(column: Seen) -> bool:
+    """Whether files might be joined on it."""
+    return column.kind == "discrete" and (is_query(column) or column.named(_ID))
+
+
+def is_probability(column: Seen) -> bool:
+    return column.numeric and min(column.values) >= 0 and max(column.values) <= 1
 
 
 def is_weight(column: Seen) -> bool:
@@ -102,6 +118,10 @@ def is_unit(column: Seen) -> bool:
 
 def is_slice(column: Seen) -> bool:
     return 1 < len(column.classes) <= _FEW_VALUES
+
+
+def _candidates(columns: Sequence[Seen]) -> list[Seen]:
+    return [c for c in columns if c.kind != "other" and not (c.named(_WEIGHT) or c.named(_QUERY) or is_id(c))]
 
 
 def _unlikeliness(column: Seen, columns: Sequence[Seen]) -> tuple[float, ...]:
@@ -142,7 +162,7 @@ def _of(task: Task, label: Seen, predictions: Sequence[Seen], **keys: Any) -> Gu
 def _scores(others: Sequence[Seen]) -> list[Seen]:
     return _likeliest(
         [c for c in others if c.numeric],
-        lambda c: c.kind == "real" and min(c.values) >= 0 and max(c.values) <= 1,
+        lambda c: c.kind == "real" and is_probability(c),
         lambda c: c.kind == "real",
     )
 
@@ -187,12 +207,8 @@ def _multiclass(label: Seen, others: Sequence[Seen], query: Seen | None) -> Gues
         return None
 
     def agrees(column: Seen) -> bool:
-        same = sum(a == b for a, b in zip(label.rows, column.rows, strict=True))
-        return (
-            column.kind == "discrete"
-            and same > len(label.rows) / max(len(label.classes), 2)
-            and same > len(label.rows) / 10
-        )
+        same = sum(a == b for a, b in zip(label.rows, column.rows, strict=True) if b is not None)
+        return column.kind == "discrete" and same > len(column.values) / min(max(len(label.classes), 2), 10)
 
     used = [c for c in others if agrees(c) or c.kind == "classes" or (c.kind == "scores" and label.numeric)]
     models: dict[str, Any] = {

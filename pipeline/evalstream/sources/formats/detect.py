@@ -69,8 +69,9 @@ def _format_of(entry: Entry) -> Format:
     format = _EXTENSIONS.get(PurePosixPath(strip_compression(entry.name)).suffix.lower())
     if format is None or format not in FORMATS:
         raise EvalError(
-            f"Cannot tell the format of {entry.name} from its name. Give it, as in {{path: ..., format: csv}}: "
-            f"parquet, arrow, npy, {', '.join(sorted(FORMATS))}. Only text may be compressed."
+            f"Cannot tell the format of {entry.name} from its name. Give it, as in {{path: ..., format: csv}}, or to "
+            f"`init` as --format: parquet, arrow, npy, {', '.join(sorted(FORMATS))}. "
+            "Only text may be compressed."
         )
     return format
 
