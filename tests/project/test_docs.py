@@ -12,7 +12,7 @@ from evalstream.config.load import parse_yaml
 from evalstream.config.spec import Config
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def blocks(page, language):
@@ -39,3 +39,16 @@ def test_yaml_examples_are_valid_configs_once_completed(page):
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_readme_shows_its_commands_real_output():
+    (shown,) = blocks(PAGES[0], "text")
+    command = [sys.executable, "-m", "evalstream", "run", "configs/binary.yaml"]
+    printed = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True).stdout
+    timing = re.compile(r" in [0-9.]+ s on .*")
+    assert timing.sub("", printed) == timing.sub("", shown)
+
+
+def test_the_readme_lists_every_page():
+    text = PAGES[0].read_text(encoding="utf-8")
+    assert [page.name for page in (ROOT / "docs").glob("*.md") if f"(docs/{page.name})" not in text] == []
