@@ -3,6 +3,7 @@
 import numpy as np
 import pyarrow as pa
 import pytest
+from pyarrow import feather
 
 import evalstream
 from metrics.cases import CLASSES, YS, choices, close, expected, found, keys, rows, values
@@ -62,6 +63,8 @@ def test_binary_predictions(evaluate, tmp_path):
         ({"y": 1 - y, "s": np.c_[s, 1 - s]}, {"positive": 0}),
         ({"y": y, "p": 1 - s, "q": s}, {"prediction": {"columns": ["p", "q"]}}),
         ({"y": words[y], "spam": s, "ham": 1 - s}, {"prediction": {"columns": ["spam", "ham"]}, "positive": "spam"}),
+        ({"y": words[y], "p_spam": s, "p": 1 - s}, {"prediction": {"columns": ["p_spam", "p"]}, "positive": "spam"}),
+        ({"y": y, "s_1": 1 - s, "s_2": s}, {"prediction": {"columns": ["s_1", "s_2"]}}),
         ({"y": words[y], "s": words[1 * (s >= 0.5)]}, {"positive": "spam"}),
     ]
     for columns, config in forms:
@@ -252,6 +255,32 @@ def test_qrels_and_runs_in_partitions(tmp_path, device):
     trec_files(tmp_path)
     whole = from_trec_files(tmp_path, "st", device="cpu")
     assert values(from_trec_files(tmp_path, "st", device=device, partition_rows=17)) == close(values(whole))
+
+
+def test_the_negative_class_does_not_stand_in_for_the_positive():
+    with pytest.raises(evalstream.EvalError, match="the positive class 'spam' has no column"):
+        plain("binary", {"y": ["ham", "spam"], "s": [0.9, 0.1]}, positive="spam", prediction={"columns": {"ham": "s"}})
+
+
+def joined_ranking(evaluate, folder, data, other, **config):
+    """`other` has the labels `y` or the scores `s`, whichever the data lacks."""
+    feather.write_feather(pa.table(other), path := folder / "other.arrow")
+    side = {"label": {"path": path, "column": "y"}} if "y" in other else {"prediction": {"path": path, "column": "s"}}
+    return evaluate("ranking", data, **YS | side | config, query="q", id="id", metrics=["mrr"])
+
+
+def test_a_run_can_hold_the_slices_and_weights(evaluate, tmp_path):
+    run = {"q": [1, 1, 2, 2], "id": [1, 2, 1, 2], "s": [0.9, 0.8] * 2, "g": [7, 7, 8, 8], "w": [1.0, 1.0, 3.0, 3.0]}
+    qrels = {"q": [1, 1, 2], "id": [2, 3, 3], "y": [1, 1, 1]}
+    result = joined_ranking(evaluate, tmp_path, run, qrels, slices=["g"], weight="w")
+    assert {row["slice"].get("g"): row["value"] for row in result.to_dict()["metrics"]} == {None: 0.125, 7: 0.5, 8: 0}
+
+
+def test_a_query_whose_judgements_are_all_dropped_is_left_out(evaluate, tmp_path):
+    qrels = {"q": [1, 2], "id": [1, 1], "y": [np.nan, 1], "g": [7, 8]}
+    run = {"q": [1, 1, 2, 2], "id": [1, 2, 1, 2], "s": [0.9, 0.8] * 2}
+    result = joined_ranking(evaluate, tmp_path, qrels, run, slices=["g"], missing="drop")
+    assert {row["slice"].get("g"): row["value"] for row in result.to_dict()["metrics"]} == {None: 1, 8: 1}
 
 
 @pytest.mark.parametrize("ids", [[9, 10], [b"\xff", b"a"]])

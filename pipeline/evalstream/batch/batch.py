@@ -52,12 +52,7 @@ class Batch:
         self.facts: dict[str, str] = {}
         self._known = known
         self._shared: dict[Hashable, Any] = {}
-        self._require_plain()
-        if layout.weight is not None:
-            self._delete_empty(layout.weight, "a weight")
-        if layout.aggregated:
-            self._delete_empty(layout.label[1], "a total", part=layout.label[0])
-        self.handle_missing(self._required(), nan=self.config.missing == "drop")
+        self._clean()
 
     @property
     def rows(self) -> int:
@@ -199,7 +194,20 @@ class Batch:
                 self.dropped[f"no value in column {self.chunk.name(wanted)!r}"] += count
                 gone = either(gone, mask)
         if gone is not None:
-            self.chunk = self.chunk.take(self.xp.flatnonzero(~gone))
+            self._keep(~gone)
+
+    def _clean(self) -> None:
+        layout = self.layout
+        self._require_plain()
+        if layout.weight is not None:
+            self._delete_empty(layout.weight, "a weight")
+        if layout.aggregated:
+            self._delete_empty(layout.label[1], "a total", part=layout.label[0])
+        self.handle_missing(self._required(), nan=self.config.missing == "drop")
+
+    def _keep(self, mask: Array) -> None:
+        """Leave out the rows where `mask` is false or zero."""
+        self.chunk = self.chunk.take(self.xp.flatnonzero(mask))
 
     def _missing(self, wanted: Wanted, nan: bool) -> Array | None:
         column = self.column(wanted)
@@ -235,7 +243,7 @@ class Batch:
         if part is not None:
             bad, nulls = (amount == 0) & (abs(self.numbers(part)) > 0), self.column(part).nulls()
             self.refuse_any(bad if nulls is None else bad & ~nulls, (part,), "is not between 0 and the total.")
-        self.chunk = self.chunk.take(self.xp.flatnonzero(amount))
+        self._keep(amount)
 
 
 def _hash_as_text(values: pa.Array) -> Array:

@@ -1,5 +1,6 @@
 """Which column plays which part."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -90,14 +91,25 @@ def _classes(config: Config) -> Classes | None:
 
 
 def _positive_column(name: str, spec: Prediction, config: Config) -> Prediction:
-    """Of a binary model's two class columns, keep the one named after the positive class, else go by position."""
+    """Of a binary model's two class columns, keep the one whose name holds the positive class, else go by position."""
     if config.task != "binary" or spec.columns is None:
         return spec
     if len(spec.columns) > 2:
         raise EvalError(f"config: models.{name}: a binary prediction has one or two columns, not {len(spec.columns)}.")
+    positive = positive_key(config).casefold()
     columns = {binary_key(key).casefold(): column for key, column in spec.columns.items()}
-    column = columns.get(positive_key(config).casefold(), [*columns.values()][positive_position(config)])
+    if positive not in columns and any(str(key) != column for key, column in spec.columns.items()):
+        raise EvalError(
+            f"config: models.{name}.columns: the positive class {class_value(positive_key(config))!r} has no column."
+        )
+    # A number in a name, as in `score_1`, may be a position and not a class.
+    named = [column for key, column in columns.items() if _mentions(key, positive) and not positive.isdecimal()]
+    column = columns.get(positive, named[0] if len(named) == 1 else [*columns.values()][positive_position(config)])
     return spec.model_copy(update={"column": column, "columns": None})
+
+
+def _mentions(name: str, word: str) -> bool:
+    return re.search(rf"(?<![^\W_]){re.escape(word)}(?![^\W_])", name) is not None
 
 
 def _field(spec: Tabular, key: str, role: Role, classes: Classes | None) -> Field:

@@ -1,5 +1,6 @@
 """Ranking rows: a query, a document's relevance to it, and the score that a model ranks the document by."""
 
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -10,33 +11,69 @@ from evalstream.batch.batch import DROP_HINT, Batch, Facts
 from evalstream.batch.entities import Entities
 from evalstream.batch.layout import Field, Layout
 from evalstream.batch.rows import Rows
+from evalstream.batch.values import either
 from evalstream.lazy import lazy
 from evalstream.sources.contract import Chunk, Column, Wanted
-from evalstream_kernels.arrays import Array, as_float64, module_for, namespace, to_device
+from evalstream_kernels.arrays import Array, as_float64, namespace, to_device
 from evalstream_kernels.curve.keys import encode
 
 
 class RankingBatch(Batch):
     """After a join, a null relevance is an unjudged result and a null score a document that was not retrieved.
 
-    Queries with no judgement at all are left out. An unjudged result takes the weight, slices and unit of its query.
+    Queries with no judgement at all are left out. A row that some file lacks takes the weight, slices and unit of its
+    query, whichever of the files holds them.
     """
 
     def __init__(self, chunk: Chunk, layout: Layout, known: Facts) -> None:
-        self._stand_ins: tuple[Chunk, Array] | None = None
-        if _joined(layout) and chunk.rows and (judged := _judged_rows(chunk, layout)) is not None:
-            chunk = chunk.take(module_for(chunk.device).flatnonzero(judged >= 0))
+        self._completed: dict[Wanted, Column] = {}
         super().__init__(chunk, layout, known)
-        if _joined(layout) and self.config.missing == "drop" and self.rows:
-            self.drop({wanted: _nans(self, wanted) for wanted in layout.scored})
 
     def column(self, wanted: Wanted) -> Column:
-        column, layout = super().column(wanted), self.layout
-        if not _joined(layout) or wanted in (*layout.scored, layout.id, layout.entity) or column.nulls() is None:
-            return column
-        if self._stand_ins is None or self._stand_ins[0] is not self.chunk:
-            self._stand_ins = self.chunk, _judged_rows(self.chunk, layout)
-        return column if self._stand_ins[1] is None else column.take(self._stand_ins[1])
+        return self._completed[wanted] if wanted in self._completed else super().column(wanted)
+
+    def _clean(self) -> None:
+        if not (_joined(self.layout) and self.rows):
+            super()._clean()
+            return
+        self._complete()
+        self._keep_judged()
+        judged = self.rows
+        super()._clean()
+        if self.config.missing == "drop" and self.rows:
+            self.drop({wanted: _nans(self, wanted) for wanted in self.layout.scored})
+        if 0 < self.rows < judged:
+            self._keep_judged()
+
+    def _keep(self, mask: Array) -> None:
+        super()._keep(mask)
+        self._completed = {wanted: column.take(self.xp.flatnonzero(mask)) for wanted, column in self._completed.items()}
+
+    def _complete(self) -> None:
+        layout = self.layout
+        described = [
+            wanted for wanted in self.chunk.columns if wanted not in (*layout.scored, layout.id, layout.entity)
+        ]
+        gaps = {wanted: nulls for wanted in described if (nulls := self.column(wanted).nulls()) is not None}
+        unmatched = reduce(either, (self.column(wanted).nulls() for wanted in layout.scored)) if gaps else None
+        if unmatched is None:
+            return
+        for wanted, nulls in gaps.items():
+            donors = self._in_query(~nulls)
+            rows = self.xp.where(nulls & unmatched & (donors >= 0), donors, self.xp.arange(self.rows))
+            self._completed[wanted] = self.column(wanted).take(rows)
+
+    def _keep_judged(self) -> None:
+        if (unjudged := self.column(self.layout.label[0]).nulls()) is not None:
+            self._keep(self._in_query(~unjudged) >= 0)
+
+    def _in_query(self, mask: Array) -> Array:
+        """Return for each row one of its query's rows where `mask` is true, or -1."""
+        assert self.layout.entity is not None
+        codes, queries = self.column(self.layout.entity).encode()
+        rows, chosen = self.xp.flatnonzero(mask), self.xp.full(len(queries), -1, np.int64)
+        chosen[codes[rows]] = rows
+        return chosen[codes]
 
     def _required(self) -> Field:
         assert self.layout.entity is not None
@@ -166,16 +203,3 @@ def _nans(batch: Batch, wanted: Wanted) -> Array | None:
 
 def _joined(layout: Layout) -> bool:
     return any(wanted.files for wanted in layout.scored)
-
-
-def _judged_rows(chunk: Chunk, layout: Layout) -> Array | None:
-    """Return for each row itself if it is judged, else a judged row of its query or -1. None if all are judged."""
-    assert layout.entity is not None
-    unjudged = chunk.columns[layout.label[0]].nulls()
-    if unjudged is None:
-        return None
-    xp, (codes, queries) = namespace(unjudged), chunk.columns[layout.entity].encode()
-    judged = xp.flatnonzero(~unjudged)
-    stand_in = xp.full(len(queries), -1, np.int64)
-    stand_in[codes[judged]] = judged
-    return xp.where(unjudged, stand_in[codes], xp.arange(chunk.rows))

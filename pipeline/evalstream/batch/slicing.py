@@ -10,7 +10,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from evalstream.batch.batch import Batch
-from evalstream.batch.values import either, is_list, pick, recode
+from evalstream.batch.values import either, pick, recode
 from evalstream.errors import EvalError
 from evalstream.sources.contract import Wanted
 from evalstream_kernels import hashing, sums
@@ -97,7 +97,7 @@ class Slicing:
 
 def _encode(batch: Batch, by: By) -> tuple[Array, pa.Array]:
     column = batch.column(by.wanted)
-    if is_list(column) or pa.types.is_nested(column.type):
+    if pa.types.is_nested(column.type):
         batch.refuse(0, by.wanted, "is not one value to slice by.")
     if by.edges is None:
         return column.encode()
