@@ -1,8 +1,10 @@
 import json
 import shutil
 
+import fsspec
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from evalstream import EvalError, Evaluator, evaluate, merge
@@ -117,7 +119,8 @@ def test_a_narrower_integer_is_the_same_kind(finished):
 
 def test_runs_that_disagree_on_the_negative_label(finished):
     other = {**binary_rows(1), "y": binary_rows(1)["y"] * 2 - 1}
-    assert "disagree" in refusal(finished("a", binary_rows(0)), finished("b", other))
+    a, b = finished("a", binary_rows(0)), finished("b", other)
+    assert f"{a} and {b}: they disagree on the negative label" in refusal(a, b)
 
 
 def test_entities_that_span_runs(finished):
@@ -142,3 +145,21 @@ def test_the_command_judges_the_gates(finished):
     process = start("-m", "evalstream", "merge", *runs, "--json")
     output, errors = process.communicate()
     assert (process.returncode, errors, json.loads(output)["rows"]) == (3, "", 800)
+
+
+def test_a_state_holds_no_secret_of_a_url(tmp_path):
+    def uploaded(part, name):
+        url = f"memory://me:PASSWORD@{tmp_path.name}/{name}?part={part}&signature=TOKEN"
+        with fsspec.filesystem("memory").open(url, "wb") as file:
+            pq.write_table(pa.table(binary_rows(part)).select(["id", name]), file)
+        return {"path": url, "format": "parquet"}
+
+    for part in range(2):
+        config = on("cpu", {"task": "binary", "id": "id", "label": "y", "data": uploaded(part, "y")})
+        config["prediction"] = uploaded(part, "s")
+        evaluate(config, out=tmp_path / str(part))
+    assert evaluate(config, out=tmp_path / "1").to_dict()["run"]["reused"] == 1
+    assert merge([tmp_path / "0", tmp_path / "1"], out=tmp_path / "both").to_dict()["rows"] == 800
+    for run in ("0", "both"):
+        saved = (tmp_path / run / "state.evalstream").read_bytes()
+        assert tmp_path.name.encode() in saved and b"PASSWORD" not in saved and b"TOKEN" not in saved

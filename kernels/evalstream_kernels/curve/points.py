@@ -32,6 +32,10 @@ class Points:
     def groups(self) -> int:
         return len(self.offsets) - 1
 
+    @property
+    def nbytes(self) -> int:
+        return sum(int(array.nbytes) for array in (self.keys, self.offsets, self.negative, self.positive))
+
     def to(self, device: Device) -> "Points":
         arrays = ("keys", "offsets", "negative", "positive")
         return replace(self, **{name: to_device(getattr(self, name), device) for name in arrays})

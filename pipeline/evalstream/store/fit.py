@@ -18,6 +18,7 @@ class Fit:
     def __init__(self, plan: Plan, name: str) -> None:
         self._plan, self._first = plan, name
         self._kinds: dict[str, tuple[str, str]] = {}
+        self._facts: dict[str, tuple[str, str]] = {}
         self._inputs: dict[tuple[Hashable, ...], tuple[str, Input]] = {}
         self._entities: list[tuple[str, np.ndarray]] = []
 
@@ -34,6 +35,10 @@ class Fit:
             if known != kind:
                 cause = f"column {column} holds {known} in one and {kind} in the other."
                 raise _refusal(other, name, f"{cause} Store it in one type, or evaluate all the data in one run.")
+        for fact, value in saved.tally.partial.facts.items():
+            other, known = self._facts.setdefault(fact, (name, value))
+            if known != value:
+                raise _refusal(other, name, f"they disagree on {fact}: one has {known!r}, the other {value!r}.")
         self._entities.append((name, saved.tally.all_entities()))
 
     def require_whole_entities(self) -> None:

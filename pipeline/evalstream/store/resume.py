@@ -11,6 +11,7 @@ from evalstream.sources.contract import Input, Source, Span
 from evalstream.store import container, settings
 from evalstream.store.folder import Folder
 from evalstream.store.state import Counted, Label, read_label
+from evalstream.store.urls import sealed_input
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,8 @@ class Resume:
     @classmethod
     def of(cls, folder: Folder, plan: Plan, source: Source, rows: bool) -> "Resume":
         """Take the last finished run's state if it holds, then checkpoints. Delete the checkpoints that do not."""
-        inputs, fingerprint = source.inputs(), settings.fingerprint(plan, source.schema, rows)
+        inputs = [sealed_input(one) for one in source.inputs()]
+        fingerprint = settings.fingerprint(plan, source.schema, rows)
         numbers = {one: number for number, one in enumerate(inputs)}
         taken: dict[Input, list[tuple[int, int]]] = defaultdict(list)
         reused: dict[Path, Label] = {}

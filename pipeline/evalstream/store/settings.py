@@ -13,11 +13,15 @@ from evalstream.config.spec import Config
 from evalstream.plan import Plan
 from evalstream.store import values
 from evalstream.store.partials import purposes
+from evalstream.store.urls import sealed
 
 
 def encode(plan: Plan) -> Any:
     """The default metrics are written out, since a later release may have others."""
     keys = plan.config.model_dump(exclude_defaults=True, exclude={"data", "engine"})
+    for located in _located(keys):
+        if "path" in located:
+            located["path"] = tuple(map(sealed, located["path"]))
     if plan.config.metrics is None:
         keys["metrics"] = [
             {**chosen.options.model_dump(exclude_unset=True), "name": chosen.metric.name, "as": chosen.name}
@@ -54,10 +58,15 @@ def _custom_code(summary: type) -> str:
         return uuid4().hex
 
 
+def _located(keys: dict[str, Any]) -> list[dict[str, Any]]:
+    """Return the parts of a dumped config that can name other files."""
+    return [keys.get("label", {}), *keys["models"].values(), *keys.get("columns", {}).values()]
+
+
 def _shaping(plan: Plan) -> dict[str, str]:
     """Return keys as JSON, in which the order of classes counts and 1 is not true. Where files lie does not count."""
     keys = plan.config.model_dump(exclude={"data", "engine", "gates", "metrics"})
-    for located in (keys["label"], *keys["models"].values(), *keys["columns"].values()):
+    for located in _located(keys):
         located.update(path=located["path"] is not None, format=None)
     for unordered in ("where", "columns", "samples"):
         keys[unordered] = dict(sorted(keys[unordered].items()))

@@ -75,6 +75,5 @@ def _kind(type: pa.DataType) -> str:
 
 def _nbytes(state: Any) -> int:
     if isinstance(state, Curve | Sketch):
-        points = state.points if isinstance(state, Curve) else state.cells
-        return int(points.keys.nbytes + points.offsets.nbytes + 2 * points.negative.nbytes)
+        return (state.points if isinstance(state, Curve) else state.cells).nbytes
     return state.keys.nbytes + state.values.nbytes if isinstance(state, Sums) else getattr(state, "nbytes", 0)
