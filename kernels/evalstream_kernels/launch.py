@@ -1,4 +1,4 @@
-"""Compiling and sizing CUDA kernels. Only `cuda.py` modules import this."""
+"""Compiling and sizing CUDA kernels. Only `cuda*.py` modules import this."""
 
 from functools import cache
 from typing import Any

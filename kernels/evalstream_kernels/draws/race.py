@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from evalstream_kernels.arrays import Array, namespace
+from evalstream_kernels.arrays import Array, as_float64, namespace
 from evalstream_kernels.hashing import Identities, Stream, hash_numbers, uniforms
 
 _NEVER = 2**63 - 1
@@ -39,20 +39,11 @@ def finish(weights: Array, done: int, seed: int, identities: Identities, drawn: 
 def _arrival_times(weights: Array, chances: Array) -> Array:
     """Return int64 values that order as -log(chances) / weights does, even where that is beyond float64's range."""
     xp = namespace(weights)
-    mantissa, exponent = xp.frexp(_widened(weights))
+    mantissa, exponent = xp.frexp(as_float64(weights))
     weightless = mantissa == 0
     times = (-_log(chances) / (mantissa + weightless)).view(np.int64)
     # A float's bits are its biased exponent above 52 bits of mantissa.
     return xp.where(weightless, _NEVER, times - (1023 << 52) - (exponent.astype(np.int64) << 52))
-
-
-def _widened(weights: Array) -> Array:
-    wide = weights.astype(np.float64)
-    if weights.dtype != np.float32:
-        return wide
-    # CuPy's cast turns a subnormal float32 into zero.
-    magnitude = weights.view(np.int32) & 0x7FFFFFFF
-    return namespace(weights).where(magnitude < 2**23, magnitude * 2.0**-149, wide)
 
 
 def _log(x: Array) -> Array:

@@ -16,6 +16,7 @@ from evalstream_kernels.edits.cpu_tokens import (
     to_layers,
     whole_code_points,
 )
+from evalstream_kernels.jit import read_only
 
 _CHUNK_ROWS = 4096
 
@@ -58,19 +59,17 @@ def _tokenize(references: Ragged, hypotheses: Ragged, unit: Unit, counts: bool, 
     else:  # decoding is most of the cost of a near-equal pair, so its common ends go first
         begins, ends, lost = whole_code_points(text, offsets, trim(layers, offsets, counts))
         tokens, offsets = code_points(text, begins, ends, False)
-    return _Chunk(to_layers(_read_only(tokens), _read_only(tokens[:0])), offsets + PADDING, lost)
+    return _Chunk(to_layers(_unsigned(tokens), _unsigned(tokens[:0])), offsets + PADDING, lost)
 
 
 def _rows(column: Ragged, start: int, stop: int) -> tuple[Array, Array]:
     offsets = column.offsets[start : stop + 1].astype(np.int64)
-    return _read_only(column.values[offsets[0] : offsets[-1]]), offsets - offsets[0]
+    return _unsigned(column.values[offsets[0] : offsets[-1]]), offsets - offsets[0]
 
 
-def _read_only(tokens: Array) -> Array:
+def _unsigned(tokens: Array) -> Array:
     """Return a view in the one form, unsigned and read-only, that `to_layers` is compiled for at each width."""
-    view = tokens.view(f"u{tokens.itemsize}")
-    view.flags.writeable = False
-    return view
+    return read_only(tokens.view(f"u{tokens.itemsize}"))
 
 
 def _solve(chunk: _Chunk, counts: bool, fields: Array) -> None:

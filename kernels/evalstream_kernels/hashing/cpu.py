@@ -1,4 +1,4 @@
-"""The CPU twin of hashing.cu and mix.cuh."""
+"""The CPU twin of values.cu, random.cu and mix.cuh."""
 
 from typing import Any
 

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from evalstream_kernels.arrays import Array, BadValueError, BinaryLabels
+from evalstream_kernels.jit import read_only
 from evalstream_kernels.sums import cpu_rules
 from evalstream_kernels.sums.rows import BAD_VALUE, CellType, Rows, Table, real_type
 
@@ -28,7 +29,7 @@ def tally(rows: Rows, columns: Sequence[Array], dtype: CellType) -> Table:
             return table
         if column is None:
             return _accumulate(cpu_rules.add_column, rows, (1,), dtype, lambda at: (None,))
-        convert = _real if column.dtype.kind == "f" else _frozen
+        convert = _real if column.dtype.kind == "f" else read_only
         return _accumulate(cpu_rules.add_column, rows, (1,), dtype, lambda at: (convert(column[at]),))
 
     return np.hstack([total(column) for column in (None, *columns)])
@@ -99,7 +100,7 @@ def _accumulate(
     copies = _COPIES if cells <= min(_MOST_COPIED_CELLS, rows.count // _ROWS_PER_CELL) else 1
     total = None
     for at in _chunks(rows.count, max(_CHUNK, _ROWS_PER_CELL * cells)):
-        weight, ids = (None if array is None else _frozen(array[at]) for array in (rows.weight, rows.groups.ids))
+        weight, ids = (None if array is None else read_only(array[at]) for array in (rows.weight, rows.groups.ids))
         _check(ids is None or ids.view(np.uint32).max() < rows.groups.count)
         tables = np.zeros((copies, *shape), dtype)
         _check(rule(tables, weight, ids, at.stop - at.start, *arguments(at)))
@@ -117,7 +118,7 @@ def _scored(score: Array, labels: BinaryLabels, option: object) -> Callable[[sli
 
 
 def _paired(label: Array, predicted: Array) -> Callable[[slice], tuple[object, ...]]:
-    return lambda at: (_frozen(label[at]), _frozen(predicted[at]))
+    return lambda at: (read_only(label[at]), read_only(predicted[at]))
 
 
 def _positives(labels: BinaryLabels, at: slice) -> Array:
@@ -134,14 +135,7 @@ def _plain_sum(column: Array, dtype: CellType) -> Array:
 
 
 def _real(array: Array) -> Array:
-    return _frozen(array.astype(real_type(array), copy=False))
-
-
-def _frozen(array: Array) -> Array:
-    """Return a read-only view. Arrow's arrays are read-only, and Numba would compile again for writable ones."""
-    view = array.view()
-    view.flags.writeable = False
-    return view
+    return read_only(array.astype(real_type(array), copy=False))
 
 
 def _check(valid: object) -> None:
