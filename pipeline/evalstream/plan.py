@@ -79,6 +79,7 @@ class Plan:
     @classmethod
     def of(cls, config: Config, folder: Path) -> "Plan":
         metrics = _choose(config)
+        _require_whole_queries(config)
         entity = _entity(config, metrics)
         scores_needed = not all(isinstance(chosen.summary, Outcomes) for chosen in metrics)
         layout = Layout.of(config, _unit(config, entity), entity, scores_needed)
@@ -184,6 +185,17 @@ def _choose(config: Config) -> tuple[Chosen, ...]:
         if gate.versus and len(config.models) < 2:
             raise EvalError(f"config: gates[{i}] has `versus`, and there is only one model.")
     return tuple(chosen.values())
+
+
+def _require_whole_queries(config: Config) -> None:
+    """Joined judgements of documents that the data lacks have no value to filter by, so their query would stay."""
+    keys = {name.casefold() for name in (config.query, config.id, *config.columns) if name}
+    filtered = [name for name in config.where if name.casefold() not in keys]
+    if config.task == "ranking" and config.label.path and filtered:
+        raise EvalError(
+            f"config: where: {filtered[0]!r} has no value for judged documents that were not retrieved. Make the "
+            f"judgements the `data`, or filter by {config.query!r} or by a column that `columns` joins to it."
+        )
 
 
 def _entity(config: Config, metrics: tuple[Chosen, ...]) -> str | None:

@@ -9,6 +9,7 @@ from typer.testing import CliRunner
 from evalstream import EvalError
 from evalstream.cli import app
 from evalstream.config.load import load, parse_yaml
+from evalstream.plan import Plan
 
 BASE = {"task": "binary", "label": "y", "prediction": "s"}
 EXAMPLES = sorted((Path(__file__).parents[2] / "configs").glob("*.yaml"))
@@ -103,3 +104,10 @@ def test_the_published_schema_is_current_and_tells_good_configs_from_bad():
     validator.validate(BASE | {"metrics": "auc", "slices": ["a", ["a", "b"]], "where": {"a": [1], "b": {"above": 2}}})
     for change in ({"wieght": "w"}, {"task": "binry"}, {"models": ["a"]}, {"engine": {"workers": "two"}}):
         assert not validator.is_valid(BASE | change), change
+
+
+def test_joined_judgements_cannot_be_filtered_by_a_column_that_they_lack():
+    config = {"task": "ranking", "query": "q", "id": "doc", "label": {"path": "qrels.csv"}, "prediction": "s"}
+    assert Plan.of(load(config | {"where": {"q": 7}}).config, Path()).request.where
+    with pytest.raises(EvalError, match="where: 'site' has no value for judged documents"):
+        Plan.of(load(config | {"where": {"site": "x"}}).config, Path())

@@ -134,3 +134,12 @@ def test_a_query_split_over_batches_is_refused():
     live.update({"q": [1, 1], "y": [1, 0], "s": [0.2, 0.1]})
     with pytest.raises(EvalError, match="row 2, column 'q': 1 came in an earlier batch"):
         live.update({"q": [2, 1], "y": [1, 0], "s": [0.2, 0.9]})
+
+
+def test_a_key_that_turns_into_text_is_refused():
+    live, other = (Evaluator(AUC | {"slices": ["g"]}, shard=shard) for shard in (0, 1))
+    live.update({"y": [0], "s": [0.5], "g": [1]})
+    other.update(texts := {"y": [1], "s": [0.5], "g": ["1"]})
+    for add in (lambda: live.update(texts), lambda: live.merge(other)):
+        with pytest.raises(EvalError, match=r"'g'.* holds text"):
+            add()

@@ -7,6 +7,7 @@ from pytest import approx
 from scipy.stats import chisquare
 
 from decisions.helpers import ONE, TWO, on_cpu, scored
+from evalstream import EvalError
 
 
 def keys(result, name="x"):
@@ -113,3 +114,9 @@ def test_text_examples_carry_their_alignments(evaluate):
     assert row["alignment"] == [["the", "the"], ["cat", "dog"], ["sat", "sat"], ["down", None]]
     assert row["baseline_alignment"][-1] == [None, "now"]
     assert (row["y"], row["loss_increase"]) == ("The cat sat down", 1)
+
+
+def test_a_random_sample_refuses_repeated_ids():
+    data = {"y": np.arange(1000) % 2, "a": np.full(1000, 0.5), "key": np.arange(1000) // 10}
+    with pytest.raises(EvalError, match="same `id`"):
+        on_cpu("binary", data, **ONE, id="key", samples={"some": {"size": 6}})

@@ -1,5 +1,6 @@
 """Building, merging and regrouping curves, against NumPy's `unique` on the scores themselves."""
 
+import pickle
 from dataclasses import replace
 
 import numpy as np
@@ -260,3 +261,12 @@ def test_from_histogram(xp, weighted):
     weight = rng.random(300) + 0.1 if weighted else None
     counts = np.bincount((ids * 90 + bins) * 2 + label, weight, 4 * 90 * 2).reshape(4, 90, 2)
     assert_same(curve.from_histogram(xp.asarray(counts)), build(xp, bins, label, weight, ids, 4))
+
+
+@pytest.mark.parametrize("masses", [[], [0, 255], [256, 1], [2**40, 3], [0.5, 2.0]])
+def test_points_survive_pickling(xp, masses):
+    mass = np.array(masses, None if masses else np.int64)
+    keys, offsets = xp.arange(len(mass), dtype=np.uint32), xp.asarray([0, len(mass)])
+    sent = curve.Points(keys, offsets, xp.asarray(mass), xp.asarray(mass[::-1].copy()), np.dtype(np.float32), 0)
+    got = pickle.loads(pickle.dumps(sent))
+    assert (got.negative.dtype, got.negative.tolist(), got.positive.tolist()) == (mass.dtype, masses, masses[::-1])

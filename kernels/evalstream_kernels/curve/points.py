@@ -36,9 +36,28 @@ class Points:
     def nbytes(self) -> int:
         return sum(int(array.nbytes) for array in (self.keys, self.offsets, self.negative, self.positive))
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Counts travel between workers in the narrowest type that holds them: a third of the bytes, as a rule."""
+        return _widened, (
+            self.keys,
+            self.offsets,
+            *map(_narrowed, (self.negative, self.positive)),
+            self.dtype,
+            self.shift,
+        )
+
     def to(self, device: Device) -> "Points":
         arrays = ("keys", "offsets", "negative", "positive")
         return replace(self, **{name: to_device(getattr(self, name), device) for name in arrays})
+
+
+def _narrowed(mass: Array) -> Array:
+    return mass.astype(np.min_scalar_type(int(mass.max()))) if mass.dtype.kind == "i" and len(mass) else mass
+
+
+def _widened(keys: Array, offsets: Array, negative: Array, positive: Array, dtype: np.dtype[Any], shift: int) -> Points:
+    negative, positive = (mass.astype(np.int64) if mass.dtype.kind == "u" else mass for mass in (negative, positive))
+    return Points(keys, offsets, negative, positive, dtype, shift)
 
 
 class Areas(NamedTuple):

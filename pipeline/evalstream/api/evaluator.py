@@ -2,6 +2,7 @@
 
 import os
 from collections import deque
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Self
 
@@ -133,6 +134,8 @@ class Evaluator:
         """Add a chunk to the state, and return how many of its rows count."""
         rows, models = self._plan.batch(chunk, self._facts)
         partial = self._plan.accumulate(rows, models)
+        kinds = kinds_of(chunk) if rows.rows else {}
+        self._require_like(kinds, "this batch")
         self._entities.update(self._new_entities(rows))
         if self._window:
             self._recent.append(partial)
@@ -142,8 +145,7 @@ class Evaluator:
             self._facts = {**self._facts, **partial.facts}
         if not self._batches:
             self._inputs[in_memory(self._shard)] = None
-        if not self._kinds and rows.rows:
-            self._kinds = kinds_of(chunk)
+        self._kinds = kinds | self._kinds
         self._device = max(self._device, chunk.device)
         return rows.rows
 
@@ -177,7 +179,14 @@ class Evaluator:
         window = self._window
         return {key: batch for key, batch in self._entities.items() if not window or batch >= self._batches - window}
 
+    def _require_like(self, kinds: Mapping[str, str], where: str) -> None:
+        """The slice or query 1 and the text "1" would count as two."""
+        for column, kind in kinds.items():
+            if (kind == "text") != ((known := self._kinds.get(column, kind)) == "text"):
+                raise EvalError(f"Column {column} holds {kind} in {where}, but {known} in the batches before.")
+
     def _require_mergeable(self, other: "Evaluator") -> None:
+        self._require_like(other._kinds, "the other evaluator")
         if other is self:
             raise EvalError("An evaluator merged with itself would count every row twice.")
         if differing := settings.differences(self._plan, other._plan) + ["window"] * (self._window != other._window):

@@ -15,7 +15,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from evalstream.states.curve import Curve
+from evalstream.states.curve import NO_LIMIT, Curve
 from evalstream.states.partial import Partial
 from evalstream_kernels import curve
 from evalstream_kernels.curve import Points
@@ -25,7 +25,6 @@ _BAND_POINTS = 2**22
 """Arrays of this many masses go back to the system when they are freed."""
 _MOST_THREADS = 4
 """Each holds a band twice, and more would only wait for memory."""
-_NO_LIMIT = 2**62
 
 
 class Bands:
@@ -38,7 +37,7 @@ class Bands:
 
     @property
     def nbytes(self) -> int:
-        return sum(band.points.keys.nbytes + 2 * band.points.negative.nbytes for band in self._bands)
+        return sum(band.points.nbytes for band in self._bands)
 
     def merge(self, others: Sequence[Curve]) -> Self:
         self._bands = [replace(band, points=points) for band in self._bands for points in _divided(band.points)]
@@ -48,7 +47,7 @@ class Bands:
 
         def merged(i: int, band: Curve) -> Curve:
             parts = [band.points, *(_only(other.points, firsts[i], firsts[i + 1]) for other in others)]
-            return replace(band, points=curve.coarsen(curve.merge(parts, _NO_LIMIT), shift))
+            return replace(band, points=curve.coarsen(curve.merge(parts, NO_LIMIT), shift))
 
         _release_freed_memory()
         self._change(merged)

@@ -14,6 +14,7 @@ from evalstream.batch.batch import Batch
 from evalstream.batch.rows import Rows
 from evalstream.batch.text import TextRows
 from evalstream.config.decisions import Sample as SampleSpec
+from evalstream.errors import EvalError
 from evalstream.sources.contract import Wanted
 from evalstream_kernels import hashing
 from evalstream_kernels.arrays import Array, namespace, to_device, to_host
@@ -78,6 +79,11 @@ class Sampler:
 
         A row that is not among the k first to arrive cannot have any of the k first arrivals, so the state suffices.
         """
+        if not (self.spec.worst or self.spec.worse) and len(np.unique(sample.identities)) < len(sample.identities):
+            raise EvalError(
+                f"The sample {self.name!r} met rows with the same `id`, and rows are drawn by their ids. Name a column "
+                "whose values are unique, or leave `id` out."
+            )
         if not self.spec.replacement or not sample.records:
             return list(sample.records)
         arrivals = [(key, row, 0) for row, key in enumerate(sample.keys.tolist())]

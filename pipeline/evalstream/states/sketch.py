@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from evalstream.batch.rows import Trials
 from evalstream.states.base import Resampler
-from evalstream.states.curve import merge_points
+from evalstream.states.curve import NO_LIMIT, merge_points
 from evalstream.states.shape import FEWEST_BITS, MOST_BITS, Shape
 from evalstream.states.tables import CurveTable
 from evalstream_kernels import curve
@@ -19,7 +19,6 @@ from evalstream_kernels.curve import Points
 _BUCKET_BUDGET_BITS = 14
 _CELL_BUDGET_BITS = 23
 _MOST_LEVELS, _FEWEST_LEVELS = 2048, 256
-_NO_LIMIT = 2**62
 _KEY_OF_ZERO = np.uint64(2**63)
 _KEY_OF_ONE = _KEY_OF_ZERO + (np.float64(0.5).view(np.uint64) >> np.uint64(1))
 
@@ -64,7 +63,7 @@ class Sketch:
         if levels.shift > finest.points.shift:
             coarser = namespace(level).searchsorted(levels.keys, finest.points.keys, side="right") - 1
             level = coarser.astype(level.dtype).take(level)
-        cells = curve.build(level, *trials[1:], _NO_LIMIT)
+        cells = curve.build(level, *trials[1:], NO_LIMIT)
         keys = levels.keys.take(curve.scores(cells))
         return cls(shape, levels, replace(cells, keys=keys, dtype=levels.dtype, shift=levels.shift))
 
@@ -118,7 +117,7 @@ class Sketch:
     @classmethod
     def _fitted(cls, shape: Shape, levels: Sequence[Points], cells: Sequence[Points]) -> Self:
         merged = merge_points(levels, _level_budget(shape))
-        return cls(shape, merged, curve.coarsen(merge_points(cells, _NO_LIMIT), merged.shift))
+        return cls(shape, merged, curve.coarsen(merge_points(cells, NO_LIMIT), merged.shift))
 
 
 def _level_budget(shape: Shape) -> int:
