@@ -19,7 +19,8 @@ def suggest(wrong: object, known: Iterable[object]) -> str:
     names = list(known)
     folded = {str(name).casefold(): name for name in names}
     typed = str(wrong).casefold()
-    near = get_close_matches(typed, folded, n=1)
+    initials = "".join(word[:1] for word in typed.split("_"))  # mean_squared_error is mse, though nearer to mean_error
+    near = [initials] if len(initials) > 2 and initials in folded else get_close_matches(typed, folded, n=1)
     if near:
         return f"Did you mean {folded[near[0]]!r}?"
     more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""

@@ -173,3 +173,12 @@ def test_init_proposes_no_threshold_for_scores_that_are_not_probabilities(tmp_pa
 
 def test_an_accent_is_one_class_however_it_is_encoded():
     assert evalstream.score("accuracy", ["caf\u00e9", "th\u00e9"], ["cafe\u0301", "th\u00e9"]) == 1
+
+
+@pytest.mark.parametrize(("metric", "prediction", "words"), [
+    ("mean_squared_error", [1.5], "Did you mean 'mse'"),
+    ("wer", pd.Series([None], dtype="string"), "missing: empty"),
+])  # fmt: skip
+def test_a_refusal_offers_the_remedy_that_keeps_the_meaning(metric, prediction, words):
+    with pytest.raises(evalstream.EvalError, match=words):
+        evalstream.score(metric, ["a b"], prediction)

@@ -35,6 +35,7 @@ Facts: TypeAlias = Mapping[str, str]
 Value = TypeVar("Value")
 
 DROP_HINT = "To leave such rows out, set `missing: drop`."
+_TEXT_HINT = f"`missing: empty` scores an absent hypothesis as deletions. {DROP_HINT}"
 
 
 class Batch:
@@ -184,7 +185,8 @@ class Batch:
         for wanted, mask in masks.items():
             if mask is not None:
                 verb = "has" if is_list(self.column(wanted)) else "is"
-                self.refuse_any(mask, (wanted,), f"{verb} a missing value. {DROP_HINT}")
+                hint = _TEXT_HINT if self.config.task == "text" and self.config.missing == "error" else DROP_HINT
+                self.refuse_any(mask, (wanted,), f"{verb} a missing value. {hint}")
 
     def drop(self, masks: Mapping[Wanted, Array | None]) -> None:
         """Leave out the rows that are true in a mask, and count each for the first column that it lacks."""
