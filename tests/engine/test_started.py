@@ -17,6 +17,14 @@ def config(tmp_path):
     return tmp_path / "eval.yaml"
 
 
+@pytest.fixture(autouse=True)
+def interruptible():
+    """A shell's background job ignores SIGINT, and its children would inherit that."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
 def is_alive(process):
     try:
         return process.status() != psutil.STATUS_ZOMBIE

@@ -30,7 +30,8 @@ def compile_errors(text, architecture):
     _, unit = nvrtc.nvrtcCreateProgram(text.encode(), b"kernel.cu", 0, [], [])
     options = [option.encode() for option in (*OPTIONS, f"--gpu-architecture={architecture}")]
     (status,) = nvrtc.nvrtcCompileProgram(unit, len(options), options)
-    log = b" " * nvrtc.nvrtcGetProgramLogSize(unit)[1]
+    # Not bytes: an empty log would be written into the one b" " that the whole process shares.
+    log = bytearray(nvrtc.nvrtcGetProgramLogSize(unit)[1])
     nvrtc.nvrtcGetProgramLog(unit, log)
     nvrtc.nvrtcDestroyProgram(unit)
     return None if status == nvrtc.nvrtcResult.NVRTC_SUCCESS else log.decode()
