@@ -70,6 +70,7 @@ def test_large_host_arrays_give_the_same_on_all_cores():
 @pytest.mark.parametrize(("arguments", "options", "words"), [
     (("acuracy", Y, P), {}, "Did you mean 'accuracy'"),
     (("auc", Y, P), {"bin": 3}, "Did you mean 'bins'"),
+    (("auc", Y, P), {"sample_weight": W}, "Did you mean 'weight'"),
     (("auc", Y, P[1:]), {}, "'label' has 400 rows, 'prediction' has 399"),
     (("auc", Y, None), {}, "prediction: expected an array"),
     (("auc", [0, 1], [0.5, math.nan]), {}, "row 2, column 'prediction': nan"),

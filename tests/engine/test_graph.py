@@ -27,6 +27,7 @@ from runs import BINARY, assert_same, binary_rows, on, write, write_days
 def large(monkeypatch):
     """Any curve counts as large, and few states may wait."""
     monkeypatch.setattr(graph, "_HELD_POINTS", 0)
+    monkeypatch.setattr(graph.gpu, "memory", lambda: 0)
     monkeypatch.setattr(pile, "_WAITING_BYTES", {"cpu": 20_000, "gpu": 20_000})
     monkeypatch.setattr(bands, "_BAND_POINTS", 100)
 

@@ -1,5 +1,6 @@
 import json
 import pickle
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -111,7 +112,7 @@ def test_the_run_records_a_config_that_runs_again(compared, clicks):
 def test_the_run_keeps_no_password_or_signature(compared):
     url = "https://me:hunter2@example.invalid/day=?/a.parquet?signature=abc"
     run = compared.with_run(engine="", seconds=0, data=url, files=1).content["run"]
-    assert run["data"] == "https://...@example.invalid/day=?/a.parquet?..."
+    assert re.fullmatch(r"https://example\.invalid/day=\?/a\.parquet\?[0-9a-f]{16}", run["data"])
 
 
 def test_a_plain_run_imports_no_report_library():

@@ -72,7 +72,7 @@ def check(column, values):
 def exercise(column, values, xp):
     check(column, values)
     check(column.slice(3, 10), values[3:10])
-    check(column.slice(3, 10).slice(1, 5).copy(), values[4:8])
+    check(column.slice(3, 10).slice(1, 5), values[4:8])
     check(column.slice(4, 4), [])
     check(column.slice(1, 9).take(xp.asarray([7, 0, 0, 1])), [values[i] for i in (8, 1, 1, 2)])
     check(column.take(xp.empty(0, np.int64)), [])

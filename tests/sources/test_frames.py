@@ -5,7 +5,8 @@ import pyarrow as pa
 import pytest
 
 from evalstream.errors import EvalError
-from evalstream.sources import chunk_of, concatenate, open_source
+from evalstream.sources import chunk_of, open_source
+from evalstream.sources.rows import concatenate
 
 TABLE = pa.table({"y": np.arange(10), "Word ": list("abcdeabcde"), "tokens": [[i] * (i % 3) for i in range(10)]})
 ROWS = [tuple(row.values()) for row in TABLE.to_pylist()]
@@ -81,21 +82,13 @@ def test_bad_frames_are_refused(refusal):
 def test_batches_keep_places_and_identities_through_filters_and_merges(request_for, device, xp):
     request = request_for("y", "site", where={"y": {"at_least": 1}}, columns={"site": {"from": "u", "pattern": "^(.)"}})
     y, start = xp.arange(3), 2**64 - 2
-    first = chunk_of({"y": y, "u": ["a1", "b1", "c1"]}, request, None, start, "batch 1").copy()
+    first = chunk_of({"y": y, "u": ["a1", "b1", "c1"]}, request, None, start, "batch 1")
     second = chunk_of({"y": y + 0.5, "u": ["d1", "e1", "b2"]}, request, device, start + 3, "batch 2")
     chunk = concatenate([first, second]).take(xp.asarray([3, 0, 1]))
     assert chunk.device == device
     assert [chunk.columns[wanted].to_arrow().to_pylist() for wanted in request.wanted] == [[2.5, 1, 2], list("bbc")]
     assert chunk.identities().array().tolist() == [3, 2**64 - 1, 0]
     assert [chunk.place(row, request.wanted[0]) for row in (0, 1)] == ["batch 2, row 3", "batch 1, row 2"]
-
-
-@pytest.mark.parametrize("wrap", [lambda array: array, pa.array])
-def test_a_copy_survives_the_callers_next_batch(request_for, wrap):
-    request, y = request_for("y"), np.arange(3)
-    chunk = chunk_of({"y": wrap(y)}, request, None, 0, "batch 1").copy()
-    y[:] = 9
-    assert chunk.columns[request.wanted[0]].numbers().tolist() == [0, 1, 2]
 
 
 def test_a_batch_cannot_be_joined(request_for):

@@ -11,8 +11,9 @@ import pytest
 
 from evalstream.config.inputs import Files
 from evalstream.errors import RunError
-from evalstream.sources import concatenate, open_source, tasks
+from evalstream.sources import open_source, tasks
 from evalstream.sources.join import exchange
+from evalstream.sources.rows import concatenate
 
 
 @pytest.fixture(params=["gathered", "divided", "shuffled"])

@@ -163,3 +163,19 @@ def test_a_state_holds_no_secret_of_a_url(tmp_path):
     for run in ("0", "both"):
         saved = (tmp_path / run / "state.evalstream").read_bytes()
         assert tmp_path.name.encode() in saved and b"PASSWORD" not in saved and b"TOKEN" not in saved
+    config["prediction"]["column"] = "s"
+    evaluate(config | {"id": None, "slices": ["file"]}, out=tmp_path / "files", rows=True)
+    with pytest.raises(EvalError) as absent:
+        evaluate(config | {"data": config["data"]["path"].replace("/y?", "/absent?")})
+    texts = [str(absent.value), str(pq.read_table(tmp_path / "files/rows").to_pylist()[0])]
+    texts += [(tmp_path / "files" / name).read_text() for name in ("results.json", "summary.md", "report.html")]
+    assert not any(secret in text for text in texts for secret in ("PASSWORD", "TOKEN"))
+
+
+def test_runs_that_each_hold_a_bare_header_merge(tmp_path):
+    for run, row in (("a", "0,0.25"), ("b", "1,0.75")):
+        (tmp_path / run).mkdir()
+        (tmp_path / run / "0.csv").write_text(f"y,s\n{row}\n")
+        (tmp_path / run / "1.csv").write_text("y,s\n")
+        evaluate({"task": "binary", "label": "y", "prediction": "s"}, tmp_path / run, out=tmp_path / f"{run}-out")
+    assert merge([tmp_path / "a-out", tmp_path / "b-out"]).value("auc") == 1

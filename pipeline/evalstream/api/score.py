@@ -21,6 +21,7 @@ from evalstream_kernels.arrays import to_host
 _CONFIG_KEYS = ("positive", "classes", "normalize", "missing", "seed", "negative_sampling_rate")
 _MULTICLASS_OPTIONS = {"average", "classes", "k", "over", "ranked", "zero_division"}
 
+_OTHERS_NAMES = {"sample_weight": "weight", "pos_label": "positive", "num_classes": "classes", "top_k": "k"}
 _OF_PREDICTED_CLASSES = {"accuracy", "precision", "recall", "f1", "mcc", "tp", "fp", "tn", "fn"}
 _HEAD = 256
 _THREADED_BYTES = 2**22
@@ -106,6 +107,9 @@ def _frozen(value: Any) -> Any:
 
 @lru_cache(maxsize=64, typed=True)
 def _plan(task: Task, metric: str, names: tuple[str, ...], indicators: bool, /, **options: Any) -> Plan:
+    for theirs, ours in _OTHERS_NAMES.items():
+        if theirs in options:
+            raise EvalError(f"score: unknown option {theirs!r}. Did you mean {ours!r}?")
     config = {
         "task": task,
         "label": {"column": "label", "indicators": indicators},

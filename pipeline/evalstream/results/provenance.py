@@ -1,12 +1,12 @@
 """What a result records of its run, in a form that is fit to pass around."""
 
-import re
 from datetime import UTC, datetime
 from typing import Any
 
 from evalstream import __version__
 from evalstream.config.spec import Config
 from evalstream.plain import plain
+from evalstream.sources.urls import sealed
 
 
 def described(config: Config, facts: dict[str, Any]) -> dict[str, Any]:
@@ -21,6 +21,4 @@ def _without_secrets(value: Any) -> Any:
         return {key: _without_secrets(item) for key, item in value.items()}
     if isinstance(value, list):
         return [_without_secrets(item) for item in value]
-    if isinstance(value, str) and "://" in value:
-        return re.sub(r"\?[^\s=/]+=\S*", "?...", re.sub(r"://[^/\s]*@", "://...@", value))
-    return value
+    return sealed(value) if isinstance(value, str) else value

@@ -9,10 +9,9 @@ from evalstream.sources.batches import chunk_of
 from evalstream.sources.columns.convert import column_of
 from evalstream.sources.contract import Request, Source
 from evalstream.sources.fileset import FileSet
-from evalstream.sources.rows import concatenate
 from evalstream.sources.source import Tables
 
-__all__ = ["chunk_of", "column_of", "concatenate", "open_source", "preview"]
+__all__ = ["chunk_of", "column_of", "open_source", "preview"]
 
 
 def open_source(data: Files | object, request: Request) -> Source:

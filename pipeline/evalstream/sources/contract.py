@@ -113,10 +113,6 @@ class Column(ABC):
     def to(self, device: Device) -> "Column": ...
 
     @abstractmethod
-    def copy(self) -> "Column":
-        """Return a column that shares no memory with the caller's arrays."""
-
-    @abstractmethod
     def to_arrow(self) -> pa.Array: ...
 
 
@@ -154,9 +150,6 @@ class Chunk(Protocol):
 
     def take(self, rows: Array) -> Self:
         """Return the rows at these positions, with their places and identities."""
-
-    def copy(self) -> Self:
-        """Return a chunk that shares no memory with the caller's arrays."""
 
 
 class Input(NamedTuple):

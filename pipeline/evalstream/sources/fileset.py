@@ -17,6 +17,8 @@ from evalstream.sources.listing import Entry, describe, list_files
 from evalstream.sources.names import find
 from evalstream.sources.pieces import FILE_COLUMN, path_value
 
+_HEADER_BYTES = 512
+
 
 class FileSet:
     """The files that have rows, less those whose folders' keys fail `tests`."""
@@ -39,6 +41,9 @@ class FileSet:
         self.files = [file for file in map(opened, entries) if file.rows != 0]
         while self.files and self.files[0].rows is None and not len(self.files[0].preview(1)):
             del self.files[0]
+        if self.format in ("csv", "tsv"):
+            # Bare headers are all alike, so two runs that each counted one could not be merged.
+            self.files = [file for file in self.files if not _is_one_short_line(file.entry) or len(file.preview(1))]
         if not self.files:
             raise self._no_rows(entries)
 
@@ -60,3 +65,10 @@ class FileSet:
         if len(entries) == 1:
             return EvalError(f"{entries[0].name} has no rows.")
         return EvalError(f"None of the {len(entries):,} files at {self.name} has any rows.")
+
+
+def _is_one_short_line(entry: Entry) -> bool:
+    if entry.size > _HEADER_BYTES:
+        return False
+    with entry.open() as file:
+        return b"\n" not in file.read().strip()

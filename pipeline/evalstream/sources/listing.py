@@ -17,6 +17,7 @@ from uuid import uuid4
 
 from evalstream.config.inputs import Files
 from evalstream.errors import EvalError
+from evalstream.sources.urls import sealed, sealed_part
 
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 _VERSIONED = {"_delta_log": "Delta Lake", ".hoodie": "Hudi"}
@@ -61,7 +62,7 @@ class _Found(NamedTuple):
 
 
 def describe(files: Files) -> str:
-    first, *rest = files.path
+    first, *rest = map(sealed, files.path)
     return f"{first} and {len(rest):,} more" if rest else first
 
 
@@ -73,27 +74,28 @@ def list_files(files: Files, folder: Path) -> list[Entry]:
         try:
             filesystem, root, matches = _expand(given, base)
         except (OSError, ImportError, ValueError) as error:
-            raise EvalError(str(error) if isinstance(error, EvalError) else f"Cannot list {given}: {error}") from None
+            message = str(error) if isinstance(error, EvalError) else f"Cannot list {given}: {error}"
+            raise EvalError(sealed(message)) from None
         if not matches:
             looked = f" Relative paths start from {base}." if filesystem is None and not os.path.isabs(given) else ""
-            raise EvalError(f"There is no data file at {given}.{looked}")
+            raise EvalError(f"There is no data file at {sealed(given)}.{looked}")
         roots.append("/" + root.lstrip("/"))
         for match in sorted(matches, key=lambda match: _natural(match.path)):
             found.setdefault((filesystem, match.real), match)
     skipped = len(os.path.commonpath(roots).strip("/"))
-    return [
-        Entry(
-            match.path,
-            match.path.removeprefix(base + "/") if filesystem is None else filesystem.unstrip_protocol(match.path),
+
+    def entry(filesystem: Any, match: _Found) -> Entry:
+        name, relative, real = (
+            match.path.removeprefix(base + "/"),
             match.path.lstrip("/")[skipped:].lstrip("/"),
-            match.size,
-            match.in_folder,
-            filesystem,
-            match.real if filesystem is None else filesystem.unstrip_protocol(match.real),
-            match.stamp,
+            match.real,
         )
-        for (filesystem, _), match in found.items()
-    ]
+        if filesystem is not None:
+            name, real = (sealed(filesystem.unstrip_protocol(path)) for path in (match.path, real))
+            relative = sealed_part(relative)
+        return Entry(match.path, name, relative, match.size, match.in_folder, filesystem, real, match.stamp)
+
+    return [entry(filesystem, match) for (filesystem, _), match in found.items()]
 
 
 def _expand(given: str, base: str) -> tuple[Any, str, list[_Found]]:

@@ -90,10 +90,6 @@ class Rows:
         moved = self._each(self.rows, lambda column: column.to(device), lambda origin: origin.to(device))
         return replace(moved, device=device)
 
-    def copy(self) -> Self:
-        columns = {wanted: column.copy() for wanted, column in self.columns.items()}
-        return type(self)(self.rows, self.device, columns, self.names, self.origins, self.tables, self.dropped)
-
     def only(self, wanted: Iterable[Wanted]) -> Self:
         return replace(self, columns={key: self.columns[key] for key in wanted})
 

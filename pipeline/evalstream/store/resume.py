@@ -11,7 +11,6 @@ from evalstream.sources.contract import Input, Source, Span
 from evalstream.store import container, settings
 from evalstream.store.folder import Folder
 from evalstream.store.state import Counted, Label, read_label
-from evalstream.store.urls import sealed_input
 
 
 @dataclass(frozen=True)
@@ -30,7 +29,7 @@ class Resume:
     @classmethod
     def of(cls, folder: Folder, plan: Plan, source: Source, rows: bool) -> "Resume":
         """Take the last finished run's state if it holds, then checkpoints. Delete the checkpoints that do not."""
-        inputs = [sealed_input(one) for one in source.inputs()]
+        inputs = list(source.inputs())
         fingerprint = settings.fingerprint(plan, source.schema, rows)
         numbers = {one: number for number, one in enumerate(inputs)}
         taken: dict[Input, list[tuple[int, int]]] = defaultdict(list)

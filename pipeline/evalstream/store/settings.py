@@ -11,9 +11,9 @@ from uuid import uuid4
 from evalstream import __version__
 from evalstream.config.spec import Config
 from evalstream.plan import Plan
+from evalstream.sources.urls import sealed
 from evalstream.store import values
 from evalstream.store.partials import purposes
-from evalstream.store.urls import sealed
 
 
 def encode(plan: Plan) -> Any:

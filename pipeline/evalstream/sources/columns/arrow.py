@@ -112,9 +112,6 @@ class ArrowColumn(Column):
     def to(self, device: Device) -> Column:
         return ArrowColumn(self.array, device)
 
-    def copy(self) -> Column:
-        return ArrowColumn(pa.concat_arrays([self.array]), self.device)
-
     def to_arrow(self) -> pa.Array:
         return _in_plain_type(self.array)
 
@@ -186,9 +183,6 @@ class CodedColumn(Column):
 
     def to(self, device: Device) -> Column:
         return CodedColumn(self.codes, self.values, device)
-
-    def copy(self) -> Column:
-        return CodedColumn(self.codes.copy(), pa.concat_arrays([self.values]), self.device)
 
     def to_arrow(self) -> pa.Array:
         return self.decoded().to_arrow()

@@ -159,9 +159,6 @@ class CudfColumn(Column):
     def to(self, device: Device) -> Column:
         return self if device == "gpu" else ArrowColumn(self.to_arrow(), "cpu")
 
-    def copy(self) -> Column:
-        return CudfColumn(self.column.copy(), self.type)
-
     def to_arrow(self) -> pa.Array:
         if not len(self):
             return pa.nulls(0, self.type)

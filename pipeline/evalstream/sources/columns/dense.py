@@ -63,9 +63,6 @@ class DenseColumn(Column):
     def to(self, device: Device) -> Column:
         return self if device == self.device else DenseColumn(to_device(self.numbers(), device))
 
-    def copy(self) -> Column:
-        return DenseColumn(self.array.copy())
-
     def to_arrow(self) -> pa.Array:
         if self.array.ndim == 1:
             return from_numpy(to_host(self.array))
