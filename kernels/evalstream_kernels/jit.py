@@ -21,8 +21,8 @@ def summing(function: Function) -> Function:
 
 
 def inline(function: Function) -> Function:
-    """Compile a helper into each of its callers."""
-    return _compiled(function, forceinline=True)
+    """Compile a helper into each of its callers. Its own arithmetic is never reordered."""
+    return _compiled(function, forceinline=True, fastmath=False)
 
 
 def read_only(array: NDArray[Any]) -> NDArray[Any]:

@@ -113,10 +113,11 @@ def moments(label: Array, prediction: Array, weight: Array | None, groups: Group
     """
     twin, rows = _prepare(label, _NUMERIC, weight, groups, label=label, prediction=prediction)
     table, pivots = twin.pivoted_moments(rows, label, prediction, None)
-    offsets = table[:, 1:3] / np.where(table[:, :1] > 0, table[:, :1], 1)
-    if ((table[:, 3:5] - table[:, 1:3] * offsets) * _MOST_CANCELLATION < table[:, 3:5]).any():
+    mass, deviations = table[:, :1], table[:, 1:3]
+    offsets = deviations / (mass + (mass == 0))
+    if (deviations * offsets > table[:, 3:5] * (1 - 1 / _MOST_CANCELLATION)).any():
         table, pivots = twin.pivoted_moments(rows, label, prediction, pivots + offsets)
-    return np.hstack([table, np.where(table[:, :1] > 0, pivots, 0)])
+    return np.concatenate([table, np.where(mass, pivots, 0)], axis=1)
 
 
 def _prepare(

@@ -6,6 +6,7 @@ Indices are unsigned, which spares Numba's test for negative ones.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from evalstream_kernels.jit import inline, jit, summing
 
 _EPS = float(np.finfo(np.float64).eps)
 _BLOCK = 272
-"""Ten terms of this many rows stay in the L1 cache. With a power of two they would contend for its sets."""
+"""The terms of this many rows stay in the L1 cache. With a power of two they would contend for its sets."""
 _ROOT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
 _LN2 = math.log(2)
 
@@ -160,26 +161,46 @@ def probability_sums(
     return valid
 
 
+@inline
+def _moment_terms(label: Any, prediction: Any, label_pivot: float, prediction_pivot: float) -> tuple[Any, ...]:
+    y, p = np.float64(label), np.float64(prediction)
+    dy, dp, error = y - label_pivot, p - prediction_pivot, p - y
+    relative = math.inf if y == 0 else abs(error) / max(abs(y), _EPS)
+    return 1.0, dy, dp, dy * dy, dp * dp, dy * dp, error, error * error, abs(error), relative
+
+
+@summing
+def _add_up_moments(totals: Array, weight: Array, label: Array, prediction: Array, pivots: Array) -> bool:
+    """Only sums in separate variables stay in vector registers."""
+    a = b = c = d = e = f = g = h = j = k = 0.0
+    valid, label_pivot, prediction_pivot = True, pivots[0], pivots[1]
+    for i in range(len(label)):
+        valid &= math.isfinite(label[i]) & math.isfinite(prediction[i])
+        t, w = (
+            _moment_terms(label[i], prediction[i], label_pivot, prediction_pivot),
+            1.0 if weight is None else weight[i],
+        )
+        a, b, c, d, e = a + w * t[0], b + w * t[1], c + w * t[2], d + w * t[3], e + w * t[4]
+        f, g, h, j, k = f + w * t[5], g + w * t[6], h + w * t[7], j + w * t[8], k + w * t[9]
+    for cell, total in enumerate((a, b, c, d, e, f, g, h, j, k)):
+        totals[cell] += total
+    return valid
+
+
 @jit
 def pivoted_moments(
     tables: Array, weight: Array, ids: Array, rows: int, label: Array, prediction: Array, pivots: Array
 ) -> bool:
     """A group whose pivots are NaN takes them from its first row."""
-    terms, about, valid = np.empty((10, _BLOCK)), np.empty((2, _BLOCK)), True
-    terms[0] = 1
-    for start in range(0, rows, _BLOCK):
-        labels, predictions = label[start : start + _BLOCK], prediction[start : start + _BLOCK]
-        for i in range(len(labels) if ids is not None or not start else 0):  # one group's pivots serve every block
-            group = _place(tables, weight, ids, start + i)[1]
-            if math.isnan(pivots[group, 0]):
-                pivots[group, 0], pivots[group, 1] = labels[i], predictions[i]
-            about[0, i], about[1, i] = pivots[group, 0], pivots[group, 1]
-        for i in range(len(labels)):
-            y, p = np.float64(labels[i]), np.float64(predictions[i])
-            valid &= math.isfinite(y) & math.isfinite(p)
-            dy, dp, error = y - about[0, i], p - about[1, i], p - y
-            terms[1, i], terms[2, i], terms[3, i], terms[4, i], terms[5, i] = dy, dp, dy * dy, dp * dp, dy * dp
-            terms[6, i], terms[7, i], terms[8, i] = error, error * error, abs(error)
-            terms[9, i] = math.inf if y == 0 else abs(error) / max(abs(y), _EPS)
-        _add_terms(tables, weight, ids, start, len(labels), terms, 10)
-    return valid
+    for i in range(rows):
+        copy, group, mass = _place(tables, weight, ids, i)
+        if math.isnan(pivots[group, 0]):
+            pivots[group, 0], pivots[group, 1] = label[i], prediction[i]
+        if ids is None:
+            return _add_up_moments(tables[0, 0], weight, label, prediction, pivots[0])
+        if not (math.isfinite(label[i]) and math.isfinite(prediction[i])):
+            return False
+        terms = _moment_terms(label[i], prediction[i], pivots[group, 0], pivots[group, 1])
+        for cell in range(len(terms)):
+            tables[copy, group, cell] += mass * terms[cell]
+    return True

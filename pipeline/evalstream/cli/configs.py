@@ -49,7 +49,7 @@ def schema() -> None:
     for task in TASKS:
         for name, metric in registered(task).items():
             options.setdefault(name, []).extend(metric.options.model_fields)
-    print(json.dumps(json_schema(options), indent=1))
+    print(json.dumps(json_schema(options), separators=(",", ":")))
 
 
 COMMANDS = (init, check, schema)

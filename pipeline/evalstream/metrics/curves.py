@@ -15,7 +15,7 @@ from evalstream.states.curve import MAX_POINTS
 from evalstream.states.curves import ScoreCurve
 from evalstream.states.entities import GroupAreas
 from evalstream.states.tables import CurveTable, Table
-from evalstream_kernels.arrays import Array, namespace
+from evalstream_kernels.arrays import Array
 
 MAX_BINS = 2**24
 
@@ -108,6 +108,10 @@ def _strict(c: CurveTable, o: AtFpr) -> Array:
     return c.fpr <= o.fpr * (1 + _ROUNDING)
 
 
+def _past_equal_errors(c: CurveTable) -> Array:
+    return c.fpr + c.tpr >= 1 - _ROUNDING
+
+
 def _recall_at_precision_bound(c: CurveTable, o: AtPrecision) -> Array:
     """At best, a point's positives all come before its negatives."""
     return _recall_among(c, _precise(c, o, c.negative)) - _recall_among(c, _precise(c, o))
@@ -157,15 +161,14 @@ def recall_at_fpr(c: CurveTable, o: AtFpr) -> Array:
     limits=SHARE,
     undefined=ONE_CLASS,
     bound=_largest_point,
-    threshold=lambda c: c.threshold(c.fpr + c.tpr >= 1 - _ROUNDING),
+    threshold=lambda c: c.threshold(_past_equal_errors(c)),
 )
 def eer(c: CurveTable) -> Array:
     """Equal error rate: where the ROC curve, its points joined by lines, has equal false-positive and miss rates."""
-    across, up = c.negative / c.spread(c.areas.negatives), c.positive / c.spread(c.areas.positives)
-    past = c.fpr + c.tpr - 1
-    # Step back along each point's line towards the crossing. Only the first point past it gets there.
-    rates = c.fpr - across * namespace(past).minimum(past / (across + up), 1)
-    return _with_both_classes(c, 0 - c.highest(-rates, (past >= 0) & (across + up > 0)))
+    fp, tp, negative, positive = c.at_top(_past_equal_errors(c), c.fp, c.tp, c.negative, c.positive)
+    fpr, across = fp / c.areas.negatives, negative / c.areas.negatives
+    tpr, up = tp / c.areas.positives, positive / c.areas.positives
+    return fpr - across * (fpr + tpr - 1) / (across + up)  # back along the last line, to the crossing
 
 
 def _widest_gap(c: CurveTable) -> Array:

@@ -1,8 +1,10 @@
 """Reading stretches of files into chunks."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from itertools import groupby, islice
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -28,6 +30,7 @@ _MOST_BATCH_BYTES = 64 * 2**20
 """Text goes to the GPU in batches no larger, so that parsing and scoring overlap."""
 _MOST_MERGED = 256
 """The most batches that wait to be merged. A memory-mapped one holds a file descriptor."""
+_TINY_BYTES, _TINY_RUN, _TURN = 2**16, 64, threading.Lock()
 
 
 class Piece(NamedTuple):
@@ -73,6 +76,10 @@ class Field(NamedTuple):
             ) from None
 
 
+def _is_tiny(piece: Piece) -> bool:
+    return piece.stop is not None and piece.size < _TINY_BYTES and piece.file.entry.filesystem is None
+
+
 def path_value(entry: Entry, name: str) -> str | None:
     """Return a file's value in a column that its path gives."""
     return entry.folder_keys().get(name, entry.relative if name == FILE_COLUMN else None)
@@ -108,11 +115,9 @@ class Selection:
             batches, runs, rows, size = [], [], 0, 0
             return chunk
 
-        for piece in pieces:
-            if not piece.file.names:  # blank text, such as an empty part that Spark compressed
-                continue
-            first, batching = piece.start, Batching(most, batch_bytes, threaded)
-            for arrays in piece.file.read(self.columns_in(piece.file), piece.start, piece.stop, batching):
+        for piece, read in self._opened(pieces, Batching(most, batch_bytes, threaded)):
+            first = piece.start
+            for arrays in read:
                 count = len(arrays[0])
                 if most and batches and rows + count > most:
                     yield merged()
@@ -125,6 +130,25 @@ class Selection:
                     yield merged()
         if batches:
             yield merged()
+
+    def _opened(self, pieces: Sequence[Piece], batching: Batching) -> Iterator[tuple[Piece, Iterable[Sequence[Any]]]]:
+        """Yield each piece with its batches.
+
+        Arrow lets go of the GIL a dozen times for each file, and over tiny files threads that pass it back and forth
+        are slower than one. So they take turns at a run of them.
+        """
+
+        def read(piece: Piece, batching: Batching) -> Iterator[Sequence[Any]]:
+            return piece.file.read(self.columns_in(piece.file), piece.start, piece.stop, batching)
+
+        # A file with no names is blank text, such as an empty part that Spark compressed.
+        for tiny, run in groupby((piece for piece in pieces if piece.file.names), _is_tiny):
+            if not tiny:
+                yield from ((piece, read(piece, batching)) for piece in run)
+            while tiny and (some := list(islice(run, _TINY_RUN))):
+                with _TURN:
+                    loaded = [(piece, list(read(piece, batching._replace(threaded=False)))) for piece in some]
+                yield from loaded
 
     def assemble(self, stored: Sequence[Column], runs: Sequence[Run], pieces: Sequence[Piece], device: Device) -> Rows:
         """Return the chunk of these stored columns, with the columns that the files' paths give."""

@@ -153,10 +153,20 @@ class CurveTable:
         xp.maximum.at(top, targets.ravel(), encode(values).ravel())
         return decode(to_host(top), values.dtype).reshape(*self.leading, curves)
 
+    def at_top(self, where: Array, *columns: Array) -> list[Array]:
+        """Return each column's values [..., curves] at each curve's highest point `where` true; NaN with none."""
+        xp = namespace(where)
+        point = self.highest(xp.arange(where.shape[-1], dtype=np.float64), where)
+        if not where.shape[-1]:
+            return [np.full(point.shape, np.nan) for _ in columns]
+        index = xp.asarray(np.maximum(point, 0).astype(np.int64))
+        picked = [to_host(xp.take_along_axis(column, index, axis=-1)) for column in columns]
+        return [np.where(point >= 0, values.astype(np.float64), np.nan) for values in picked]
+
     def threshold(self, where: Array) -> Array:
         """Return each curve's highest score among its points `where` true. Replicates have no scores."""
         assert self.points is not None
-        return self.highest(curve.scores(self.points), where)
+        return self.at_top(where, curve.scores(self.points))[0]
 
     @lazy
     def _curve(self) -> Array:
