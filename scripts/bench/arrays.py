@@ -287,6 +287,12 @@ def _multilabel(settings):
         torch_peer=peer(tm.multilabel_f1_score),
         sklearn=lambda y, s: sk.f1_score(y, s >= 0.5, average="macro"),
     )
+    yield case(
+        "multilabel average precision",
+        "average_precision",
+        torch_peer=peer(tm.multilabel_average_precision),
+        sklearn=sk.average_precision_score,
+    )
     yield case("multilabel AUC", "auc", torch_peer=peer(tm.multilabel_auroc), sklearn=sk.roc_auc_score)
     yield case(
         "exact match",
@@ -308,6 +314,10 @@ def _regression(settings):
     label = rng.random(rows, np.float32) + np.float32(1)
     case = partial(_case, settings, label=label, prediction=label + rng.random(rows, np.float32) / np.float32(10))
     yield case("MSE", "mse", torch_peer=tr.mean_squared_error, sklearn=sk.mean_squared_error)
+    yield case(
+        "RMSE", "rmse", torch_peer=partial(tr.mean_squared_error, squared=False), sklearn=sk.root_mean_squared_error
+    )
+    yield case("mean error", "mean_error")
     yield case("MAE", "mae", torch_peer=tr.mean_absolute_error, sklearn=sk.mean_absolute_error)
     yield case("MAPE", "mape", torch_peer=tr.mean_absolute_percentage_error, sklearn=sk.mean_absolute_percentage_error)
     yield case("R²", "r2", torch_peer=tr.r2_score, sklearn=sk.r2_score)

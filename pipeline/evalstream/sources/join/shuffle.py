@@ -19,12 +19,14 @@ from evalstream.sources.columns.convert import column_of
 from evalstream.sources.columns.dense import DenseColumn
 from evalstream.sources.columns.types import NUMPY_TYPES, TEXT
 from evalstream.sources.join.exchange import Bucket, Exchange, Flow, hashers
+from evalstream.sources.join.spool import HASH, spooled
 from evalstream.sources.origin import Origin, Unit
 from evalstream.sources.rows import Rows, concatenate
 from evalstream.sources.tasks import task
 from evalstream_kernels.arrays import Array, Device
 
-_HASH = "0"
+LARGEST_PARTITION_BYTES = 2**29
+"""Dask's shuffle holds a partition whole. Only a text file, which cannot be cut, makes a larger one."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,9 +66,18 @@ def shuffled(flows: Sequence[Flow], count: int, device: Device) -> Exchange:
     units = f"units-{uuid4().hex}"
     method = _method(heads, transport)
     graph: dict[Hashable, Any] = {units: task(units, partial(_started, method, [flow.units() for flow in flows]))}
+    # All tables go one way, since each way has its own buckets.
+    streamed = method == "disk" and any(
+        part.size > LARGEST_PARTITION_BYTES for flow in flows for part in flow.stream.parts
+    )
     outputs = []
     for flow, carrier in zip(flows, carriers, strict=True):
-        frame = _as_frame(flow, carrier).shuffle(_HASH, ignore_index=True, npartitions=count, shuffle_method=method)
+        if streamed:
+            tasks, keys = spooled(flow.stream, carrier.frame, count, units)
+            graph.update(tasks)
+            outputs.append(keys)
+            continue
+        frame = _as_frame(flow, carrier).shuffle(HASH, ignore_index=True, npartitions=count, shuffle_method=method)
         frame = frame.optimize()
         graph.update(frame.__dask_graph__())
         outputs.append(frame.__dask_keys__())

@@ -1,0 +1,49 @@
+"""Joins and groups of text files that are too large to be one partition of a shuffle."""
+
+import dask.config
+import numpy as np
+import pytest
+from pytest import approx
+from sklearn.metrics import roc_auc_score
+
+import evalstream
+from evalstream.sources.join import exchange, shuffle, spool
+
+ROWS = 3000
+
+
+@pytest.fixture
+def held(monkeypatch, tmp_path):
+    """Makes every file count as too large, and lists the rows of each frame that is held on the way in."""
+    monkeypatch.setattr(exchange, "HOST_BYTES", 0)
+    monkeypatch.setitem(exchange._SHUFFLED_BUCKET_BYTES, "cpu", 20_000)
+    monkeypatch.setattr(shuffle, "LARGEST_PARTITION_BYTES", 0)
+    sizes, write = [], spool._write
+
+    def watched(read, frame_of, *rest):
+        write(read, lambda rows: sizes.append(len(frame := frame_of(rows))) or frame, *rest)
+
+    monkeypatch.setattr(spool, "_write", watched)
+    (tmp_path / "spill").mkdir()
+    with dask.config.set({"temporary-directory": str(tmp_path / "spill")}):
+        yield sizes
+
+
+def test_a_join_streams_and_keeps_its_audit(tmp_path, held):
+    rng = np.random.default_rng(0)
+    y, s = rng.integers(0, 2, ROWS), rng.random(ROWS)
+    (tmp_path / "y.csv").write_text("id,y,g\n" + "".join(f"{i:05},{y[i]},{i % 3}\n" for i in range(ROWS)))
+    scores = "id,s\n" + "".join(f"{i:05},{s[i]}\n" for i in rng.permutation(ROWS))
+    (tmp_path / "s.csv").write_text(scores)
+    config = {"task": "binary", "id": "id", "label": "y", "prediction": {"path": tmp_path / "s.csv"}}
+    config |= {"metrics": ["auc", {"name": "gauc", "group": "g"}], "engine": {"device": "cpu", "partition_rows": 500}}
+
+    result = evalstream.evaluate(config, tmp_path / "y.csv")
+    assert result.value("auc") == approx(roc_auc_score(y, s))
+    assert result.value("gauc") == approx(np.mean([roc_auc_score(y[g::3], s[g::3]) for g in range(3)]))
+    assert held[:12] == [500] * 12
+    assert list((tmp_path / "spill").iterdir()) == []
+
+    (tmp_path / "s.csv").write_text(scores + "00007,0.5\n")
+    with pytest.raises(evalstream.EvalError, match="00007"):
+        evalstream.evaluate(config, tmp_path / "y.csv")
