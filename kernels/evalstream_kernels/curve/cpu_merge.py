@@ -12,7 +12,7 @@ from evalstream_kernels.curve.budget import fit
 from evalstream_kernels.curve.cpu_fill import fill
 from evalstream_kernels.curve.keys import cell_mask, key_bits
 from evalstream_kernels.curve.points import Points
-from evalstream_kernels.jit import jit
+from evalstream_kernels.jit import jit, read_only
 
 ONE = u64(1)
 WINDOW = 1 << 14  # cells whose masses stay in the L2 cache
@@ -62,10 +62,7 @@ def _crowded(parts: Sequence[Points], shift: int) -> bool:
 
 def _arrays(points: Points) -> tuple[Array, ...]:
     """Return read-only views: a curve that was loaded or received may be read-only, which is another type to Numba."""
-    views = tuple(array.view() for array in (points.keys, points.offsets, points.negative, points.positive))
-    for view in views:
-        view.flags.writeable = False
-    return views
+    return tuple(read_only(array) for array in (points.keys, points.offsets, points.negative, points.positive))
 
 
 @jit
