@@ -12,9 +12,11 @@ from evalstream.errors import EvalError
 from evalstream.sources.columns.arrow import arrow_column
 from evalstream.sources.columns.buffers import from_strings
 from evalstream.sources.conditions import Test
+from evalstream.sources.formats.base import DataFile
 from evalstream.sources.formats.detect import open_file, with_formats
 from evalstream.sources.listing import Entry, describe, list_files
 from evalstream.sources.names import find
+from evalstream.sources.opening import each_file
 from evalstream.sources.pieces import FILE_COLUMN, path_value
 
 _HEADER_BYTES = 512
@@ -38,12 +40,9 @@ class FileSet:
                 values = from_strings([path_value(entry, key) for entry in entries])
                 if not (entries := list(compress(entries, test.matches(arrow_column(values, "cpu"))))):
                     raise EvalError(f"No rows of {self.name} meet `where`: no folder's {key!r} does.")
-        self.files = [file for file in map(opened, entries) if file.rows != 0]
+        self.files = [file for file in each_file(opened, entries) if not self._is_empty(file)]
         while self.files and self.files[0].rows is None and not len(self.files[0].preview(1)):
-            del self.files[0]
-        if self.format in ("csv", "tsv"):
-            # Bare headers are all alike, so two runs that each counted one could not be merged.
-            self.files = [file for file in self.files if not _is_one_short_line(file.entry) or len(file.preview(1))]
+            del self.files[0]  # the first file gives the columns, so its rows are looked for whatever its size
         if not self.files:
             raise self._no_rows(entries)
 
@@ -61,14 +60,14 @@ class FileSet:
                 table = table.append_column(key, from_strings([path_value(file.entry, key)] * len(table)))
         return table
 
+    def _is_empty(self, file: DataFile) -> bool:
+        """Bare headers count too: they are all alike, so two runs that each had read one could not be merged."""
+        if self.format not in ("csv", "tsv") or file.entry.size > _HEADER_BYTES:
+            return file.rows == 0
+        with file.entry.open() as opened:
+            return b"\n" not in opened.read().strip() and not len(file.preview(1))
+
     def _no_rows(self, entries: Sequence[Entry]) -> EvalError:
         if len(entries) == 1:
             return EvalError(f"{entries[0].name} has no rows.")
         return EvalError(f"None of the {len(entries):,} files at {self.name} has any rows.")
-
-
-def _is_one_short_line(entry: Entry) -> bool:
-    if entry.size > _HEADER_BYTES:
-        return False
-    with entry.open() as file:
-        return b"\n" not in file.read().strip()

@@ -8,7 +8,6 @@ import os
 import re
 import stat
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
@@ -21,11 +20,12 @@ from evalstream.sources.urls import sealed, sealed_part
 
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 _VERSIONED = {"_delta_log": "Delta Lake", ".hoodie": "Hudi"}
+_MARKER = re.compile(r"/(\.|_[^/=]*/)|\$folder\$/")
+_DIGITS = re.compile(r"([0-9]+)")
 _VERSION_KEYS = {"etag", "generation", "mtime", "lastmodified", "last_modified", "updated", "created"}
 
 
-@dataclass(frozen=True, slots=True)
-class Entry:
+class Entry(NamedTuple):
     """One file."""
 
     path: str
@@ -49,6 +49,8 @@ class Entry:
 
     def folder_keys(self) -> dict[str, str | None]:
         """Return the partition keys that its folders' names give, as in `day=3/`."""
+        if "=" not in self.path:
+            return {}
         pairs = (folder.partition("=") for folder in self.path.split("/")[:-1] if "=" in folder)
         return {unquote(key): None if value == _HIVE_NULL else unquote(value) for key, _, value in pairs if key}
 
@@ -80,7 +82,7 @@ def list_files(files: Files, folder: Path) -> list[Entry]:
             looked = f" Relative paths start from {base}." if filesystem is None and not os.path.isabs(given) else ""
             raise EvalError(f"There is no data file at {sealed(given)}.{looked}")
         roots.append("/" + root.lstrip("/"))
-        for match in sorted(matches, key=lambda match: _natural(match.path)):
+        for match in sorted(matches, key=lambda match: _natural(match.path.removeprefix(root))):
             found.setdefault((filesystem, match.real), match)
     skipped = len(os.path.commonpath(roots).strip("/"))
 
@@ -109,16 +111,19 @@ def _expand(given: str, base: str) -> tuple[Any, str, list[_Found]]:
     given = os.path.expanduser(given)
     path, real_folder = os.path.normpath(os.path.join(base, given)), cache(os.path.realpath)
     if os.path.exists(path) or not glob.has_magic(given):
-        root = path if os.path.isdir(path) else os.path.dirname(path)
-        return None, root, list(_local(path, False, real_folder)) if os.path.exists(path) else []
-    root = os.path.normpath(os.path.join(base, _fixed_folder(given)))
-    paths = (os.path.normpath(os.path.join(base, match)) for match in glob.glob(given, root_dir=base, recursive=True))
-    return None, root, [file for path in paths if _shown(path, root) for file in _local(path, False, real_folder)]
+        root, paths = path if os.path.isdir(path) else os.path.dirname(path), [path] * os.path.exists(path)
+    else:
+        root = os.path.normpath(os.path.join(base, _fixed_folder(given)))
+        matches = (os.path.join(base, match) for match in glob.glob(given, root_dir=base, recursive=True))
+        paths = [path for path in map(os.path.normpath, matches) if _shown(path, root)]
+    places = zip(paths, map(os.path.split, paths), strict=True)
+    reals = ((path, os.path.join(real_folder(folder), name)) for path, (folder, name) in places)
+    return None, root, [file for path, real in reals for file in _local(path, real, False)]
 
 
-def _local(path: str, in_folder: bool, real_folder: Any) -> Iterator[_Found]:
-    folder, name = os.path.split(path)
-    real, status = os.path.join(real_folder(folder), name), os.lstat(path)
+def _local(path: str, unresolved: str, in_folder: bool) -> Iterator[_Found]:
+    """`unresolved` is the path with no link in it, its last name aside."""
+    real, status = unresolved, os.lstat(path)
     if stat.S_ISLNK(status.st_mode):
         real, status = os.path.realpath(path), os.stat(path)
     if stat.S_ISREG(status.st_mode):
@@ -126,10 +131,11 @@ def _local(path: str, in_folder: bool, real_folder: Any) -> Iterator[_Found]:
         yield _Found(path, status.st_size, real, in_folder, f"{status.st_mtime_ns} {status.st_ctime_ns}")
     elif not stat.S_ISDIR(status.st_mode):
         raise EvalError(f"{path} is not a regular file. Save what it gives to a file, and name that.")
-    elif not (in_folder and (real_folder(folder) + "/").startswith(real + "/")):  # not a link back up the tree
+    elif not (in_folder and unresolved.startswith(os.path.join(real, ""))):  # not a link back up the tree
+        folder, real_folder = os.path.join(path, ""), os.path.join(real, "")
         for name in os.listdir(path):
-            if _shown(inner := os.path.join(path, name), path):
-                yield from _local(inner, True, real_folder)
+            if _shown(folder + name, path):
+                yield from _local(folder + name, real_folder + name, True)
 
 
 def _remote(filesystem: Any, path: str) -> tuple[str, list[_Found]]:
@@ -163,17 +169,16 @@ def _fixed_folder(pattern: str) -> str:
 
 def _shown(path: str, root: str) -> bool:
     """Return whether a path is data, by Spark's rule: below the root, `.` and `_` mark what is not."""
-    names = path[len(root) :].strip("/").split("/")
-    if names[0] in _VERSIONED:
+    below = path[len(root) :].strip("/")
+    if versioned := _VERSIONED.get(below.partition("/")[0]):
         raise EvalError(
-            f"{root} is a {_VERSIONED[names[0]]} table, whose folder also keeps the rows of old versions. "
+            f"{root} is a {versioned} table, whose folder also keeps the rows of old versions. "
             "List the current version's files, or pass the table as a frame."
         )
-    return not any(
-        name.startswith(".") or (name.startswith("_") and "=" not in name) or name.endswith("$folder$")
-        for name in names
-    )
+    return not _MARKER.search(f"/{below}/")
 
 
-def _natural(path: str) -> tuple[list[str | int], str]:
-    return [int(piece) if index % 2 else piece for index, piece in enumerate(re.split(r"([0-9]+)", path))], path
+def _natural(path: str) -> tuple[list[Any], str]:
+    pieces: list[Any] = _DIGITS.split(path)
+    pieces[1::2] = map(int, pieces[1::2])
+    return pieces, path

@@ -1,10 +1,10 @@
 """Reading stretches of files into chunks."""
 
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby, islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -30,7 +30,9 @@ _MOST_BATCH_BYTES = 64 * 2**20
 """Text goes to the GPU in batches no larger, so that parsing and scoring overlap."""
 _MOST_MERGED = 256
 """The most batches that wait to be merged. A memory-mapped one holds a file descriptor."""
-_TINY_BYTES, _TINY_RUN, _TURN = 2**16, 64, threading.Lock()
+_TINY_BYTES, _TINY_RUN = 2**16, 64
+_TURNS = threading.Semaphore(2)
+"""Arrow lets go of the GIL several times for each tiny file, and more threads would only pass it back and forth."""
 
 
 class Piece(NamedTuple):
@@ -76,8 +78,16 @@ class Field(NamedTuple):
             ) from None
 
 
-def _is_tiny(piece: Piece) -> bool:
-    return piece.stop is not None and piece.size < _TINY_BYTES and piece.file.entry.filesystem is None
+class _Batch(NamedTuple):
+    columns: Sequence[Column]
+    runs: Sequence[Run]
+    size: int
+
+
+def _is_tiny(piece: Piece, batching: Batching) -> bool:
+    """Whether it is a whole local file, and a run of its like fits in one batch."""
+    fits = piece.size < _TINY_BYTES and piece.rows * _TINY_RUN <= (batching.rows or 0)
+    return fits and piece.rows == piece.file.rows and piece.file.entry.filesystem is None
 
 
 def path_value(entry: Entry, name: str) -> str | None:
@@ -115,40 +125,41 @@ class Selection:
             batches, runs, rows, size = [], [], 0, 0
             return chunk
 
-        for piece, read in self._opened(pieces, Batching(most, batch_bytes, threaded)):
-            first = piece.start
-            for arrays in read:
-                count = len(arrays[0])
-                if most and batches and rows + count > most:
-                    yield merged()
-                batches.append(
-                    [field.typed(column_of(array)) for field, array in zip(self.stored, arrays, strict=True)]
-                )
-                runs.append(piece.run(first, count))
-                first, rows, size = first + count, rows + count, size + sum(array.nbytes for array in arrays)
-                if size >= batch_bytes // 4 or len(batches) == _MOST_MERGED:
-                    yield merged()
+        for batch in self._batches(pieces, Batching(most, batch_bytes, threaded)):
+            count = len(batch.columns[0])
+            if most and batches and rows + count > most:
+                yield merged()
+            batches.append(list(map(Field.typed, self.stored, batch.columns)))
+            runs += batch.runs
+            rows, size = rows + count, size + batch.size
+            if size >= batch_bytes // 4 or len(batches) == _MOST_MERGED:
+                yield merged()
         if batches:
             yield merged()
 
-    def _opened(self, pieces: Sequence[Piece], batching: Batching) -> Iterator[tuple[Piece, Iterable[Sequence[Any]]]]:
-        """Yield each piece with its batches.
-
-        Arrow lets go of the GIL a dozen times for each file, and over tiny files threads that pass it back and forth
-        are slower than one. So they take turns at a run of them.
-        """
-
-        def read(piece: Piece, batching: Batching) -> Iterator[Sequence[Any]]:
-            return piece.file.read(self.columns_in(piece.file), piece.start, piece.stop, batching)
-
+    def _batches(self, pieces: Sequence[Piece], batching: Batching) -> Iterator[_Batch]:
         # A file with no names is blank text, such as an empty part that Spark compressed.
-        for tiny, run in groupby((piece for piece in pieces if piece.file.names), _is_tiny):
-            if not tiny:
-                yield from ((piece, read(piece, batching)) for piece in run)
-            while tiny and (some := list(islice(run, _TINY_RUN))):
-                with _TURN:
-                    loaded = [(piece, list(read(piece, batching._replace(threaded=False)))) for piece in some]
-                yield from loaded
+        named = (piece for piece in pieces if piece.file.names)
+        for tiny, run in groupby(named, lambda piece: _is_tiny(piece, batching) and piece.file.layout):
+            if tiny:
+                while some := list(islice(run, _TINY_RUN)):
+                    yield self._together(some)
+            else:
+                for piece in run:
+                    yield from self._alone(piece, batching)
+
+    def _alone(self, piece: Piece, batching: Batching) -> Iterator[_Batch]:
+        first = piece.start
+        for arrays in piece.file.read(self.columns_in(piece.file), piece.start, piece.stop, batching):
+            count, size = len(arrays[0]), sum(array.nbytes for array in arrays)
+            yield _Batch(list(map(column_of, arrays)), [piece.run(first, count)], size)
+            first += count
+
+    def _together(self, pieces: Sequence[Piece]) -> _Batch:
+        files = [piece.file for piece in pieces]
+        with _TURNS:
+            columns = files[0].read_together(files, self.columns_in(files[0]))
+        return _Batch(columns, [piece.run(0, piece.rows) for piece in pieces], sum(piece.size for piece in pieces))
 
     def assemble(self, stored: Sequence[Column], runs: Sequence[Run], pieces: Sequence[Piece], device: Device) -> Rows:
         """Return the chunk of these stored columns, with the columns that the files' paths give."""

@@ -11,7 +11,7 @@ from evalstream.sources.contract import Feed, Input, Request, Span, Wanted
 from evalstream.sources.files import FileTable
 from evalstream.sources.fileset import FileSet
 from evalstream.sources.frames import FrameTable
-from evalstream.sources.inputs import in_memory, input_of
+from evalstream.sources.inputs import in_memory, inputs_of
 from evalstream.sources.join.match import Join, Side
 from evalstream.sources.join.positional import require_equal, zipped
 from evalstream.sources.names import Asked, find
@@ -46,10 +46,10 @@ class Tables:
 
     def inputs(self) -> list[Input]:
         data, *others = self._tables
-        found = [input_of("data", entry) for entry in data.entries] if isinstance(data, FileTable) else [in_memory(0)]
+        found = inputs_of("data", data.entries) if isinstance(data, FileTable) else [in_memory(0)]
         for side, table in zip(self._sides, others, strict=True):
             assert isinstance(table, FileTable)
-            found += [input_of("lookup" if side.lookup else "joined", entry) for entry in table.entries]
+            found += inputs_of("lookup" if side.lookup else "joined", table.entries)
         return found
 
     def without(self, done: Sequence[Span]) -> "Tables":

@@ -1,22 +1,26 @@
 """What a table needs of a file, whatever its format."""
 
 import hashlib
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from evalstream.errors import EvalError
+from evalstream.sources.columns.combine import concatenate_columns
 from evalstream.sources.columns.convert import column_of
 from evalstream.sources.columns.types import flat_fields, plain
 from evalstream.sources.conditions import Test
-from evalstream.sources.contract import Role
+from evalstream.sources.contract import Column, Role
 from evalstream.sources.listing import Entry
 from evalstream.sources.origin import Unit
+
+_SHARING = threading.Lock()
 
 
 class Layout:
@@ -30,9 +34,10 @@ class Layout:
 
     @classmethod
     def shared(cls, schema: pa.Schema, known: list["Layout"]) -> "Layout":
-        layout = next((layout for layout in reversed(known) if layout.schema.equals(schema)), None)
-        if layout is None:
-            known.append(layout := cls(schema))
+        with _SHARING:  # files are opened on several threads
+            layout = next((layout for layout in reversed(known) if layout.schema.equals(schema)), None)
+            if layout is None:
+                known.append(layout := cls(schema))
         return layout
 
     def column(self, batch: pa.RecordBatch | pa.Table, name: str) -> Any:
@@ -83,6 +88,13 @@ class DataFile(ABC):
         self, columns: Sequence[tuple[str, Role]], start: int, stop: int | None, batching: Batching
     ) -> Iterator[Sequence[Any]]:
         """Yield batches of rows [start, stop), each as one Arrow or NumPy array for each column."""
+
+    @classmethod
+    def read_together(cls, files: Sequence[Self], columns: Sequence[tuple[str, Role]]) -> list[Column]:
+        """Return all the rows of a few tiny files that share a layout."""
+        batches = (batch for file in files for batch in file.read(columns, 0, file.rows, Batching(file.rows, 0, False)))
+        each = zip(columns, *batches, strict=True)
+        return [concatenate_columns(list(map(column_of, arrays)), name) for (name, _), *arrays in each]
 
     def preview(self, rows: int) -> pa.Table:
         columns: list[tuple[str, Role]] = [(name, "key") for name in self.names]

@@ -5,14 +5,15 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import accumulate, pairwise
-from typing import Any
+from typing import Any, Self
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from evalstream.sources.columns.arrow import arrow_column
 from evalstream.sources.columns.types import TEXT, stored_dtype
 from evalstream.sources.conditions import Test
-from evalstream.sources.contract import Role
+from evalstream.sources.contract import Column, Role
 from evalstream.sources.formats.base import Batching, DataFile, Layout, blaming, clipped, guarded
 from evalstream.sources.listing import Entry
 
@@ -62,6 +63,22 @@ class ParquetFile(DataFile):
         self, columns: Sequence[tuple[str, Role]], start: int, stop: int | None, batching: Batching
     ) -> Iterator[Sequence[Any]]:
         return guarded(self.entry, "Parquet", start, self._batches(columns, start, stop or 0, batching))
+
+    @classmethod
+    def read_together(cls, files: Sequence[Self], columns: Sequence[tuple[str, Role]]) -> list[Column]:
+        """Python would take twice as long over each file as Arrow does, so plain columns are joined in Arrow first."""
+        layout, names, leaves, tables = files[0].layout, [name for name, _ in columns], None, []
+        if not all(layout.types[name] == TEXT or stored_dtype(layout.types[name]) for name in names):
+            return super().read_together(files, columns)
+        for file in files:
+            with blaming(file.entry, "Parquet"), file._reader() as reader:
+                leaves = leaves or sorted({leaf for name in names for leaf in file._leaves(reader, name)})
+                tables.append(reader.read_all(leaves, use_threads=False))
+                if len(tables[-1]) != file.rows:
+                    raise ValueError("it changed during the run")
+        with blaming(files[0].entry, "Parquet"):
+            table = pa.concat_tables(tables)
+            return [arrow_column(layout.column(table, name).cast(layout.types[name]), "cpu") for name in names]
 
     def _batches(
         self, columns: Sequence[tuple[str, Role]], start: int, stop: int, batching: Batching
