@@ -2,6 +2,7 @@
 
 import pickle
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 
 from evalstream_kernels import curve
 from evalstream_kernels.arrays import ONE_GROUP, BadValueError, BinaryLabels, Groups, device_of, to_host
+from evalstream_kernels.curve import cpu_pieces
 
 PLENTY = 1 << 27
 DTYPES = ["float16", "float32", "float64", "bool", "int8", "uint16", "int32", "uint32", "int64", "uint64"]
@@ -270,3 +272,19 @@ def test_points_survive_pickling(xp, masses):
     sent = curve.Points(keys, offsets, xp.asarray(mass), xp.asarray(mass[::-1].copy()), np.dtype(np.float32), 0)
     got = pickle.loads(pickle.dumps(sent))
     assert (got.negative.dtype, got.negative.tolist(), got.positive.tolist()) == (mass.dtype, masses, masses[::-1])
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize(("count", "threads", "max_points"), [(1, 3, PLENTY), (7, 1, PLENTY), (900, 2, 2000)])
+def test_merging_in_pieces_changes_nothing(monkeypatch, shape, count, threads, max_points):
+    monkeypatch.setattr(cpu_pieces, "SMALLEST_PIECE", 300)
+    monkeypatch.setattr(cpu_pieces, "LARGEST_PIECE", 300)
+    rng = np.random.default_rng(count)
+    rows = SHAPES[shape](rng, 9000), rng.integers(0, 2, 9000), rng.random(9000) + 0.1, rng.integers(0, count, 9000)
+    rows = *rows[:3], (rows[3] // 2 * 2).astype(np.int32)  # every other group is empty
+    parts = [
+        build(np, *(column[start:stop] for column in rows), count, max_points)
+        for start, stop in pairwise([0, 10, 5000, 5000, 6000, 9000])
+    ]
+    with curve.merging_on(threads):
+        assert_same(curve.merge(parts, max_points), build(np, *rows, count, max_points))

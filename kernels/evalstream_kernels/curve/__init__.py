@@ -5,6 +5,7 @@ budget.py has the rule that bounds its size, keys.py the mapping from scores to 
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, cast
 
 import numpy as np
@@ -21,12 +22,14 @@ from evalstream_kernels.arrays import (
     require_rows,
     to_host,
 )
-from evalstream_kernels.curve.budget import fit
+from evalstream_kernels.curve.budget import NO_LIMIT, fit
+from evalstream_kernels.curve.cpu_pieces import in_pieces, merging_on
 from evalstream_kernels.curve.keys import Packing, check_values, decode, encode, key_range, key_type
 from evalstream_kernels.curve.points import Areas, Points, mass_type
 from evalstream_kernels.curve.reshape import combine_groups, combine_rows, move_groups, widen
 
 __all__ = [
+    "NO_LIMIT",
     "Areas",
     "Points",
     "areas",
@@ -34,6 +37,7 @@ __all__ = [
     "coarsen",
     "from_histogram",
     "merge",
+    "merging_on",
     "regroup",
     "running_sums",
     "scores",
@@ -82,7 +86,11 @@ def merge(parts: Sequence[Points], max_points: int) -> Points:
     dtype = np.result_type(*{part.dtype for part in parts})
     mass = np.result_type(*{part.negative.dtype for part in parts})
     parts = [widen(part, dtype, mass) for part in parts]
-    return _merge_alike(parts, max(part.shift for part in parts), max_points)
+    shift = max(part.shift for part in parts)
+    if len(parts) == 1 or device_of(parts[0].keys) == "gpu":
+        return _merge_alike(parts, shift, max_points)
+    steps = not backend(__name__, parts[0].keys).merges_at_once(parts, shift)
+    return fit(in_pieces(partial(_merge_alike, shift=shift, max_points=NO_LIMIT), parts, shift, steps), max_points)
 
 
 def _merge_alike(parts: Sequence[Points], shift: int, max_points: int) -> Points:

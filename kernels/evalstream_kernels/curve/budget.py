@@ -12,6 +12,8 @@ from evalstream_kernels.arrays import Array, backend
 from evalstream_kernels.curve.keys import key_bits
 from evalstream_kernels.curve.points import Points
 
+NO_LIMIT = 2**62
+
 
 def fitting_shift(keys: Array, offsets: Array, dtype: np.dtype[Any], max_points: int) -> int:
     """Return the shift that the rule gives for sorted keys, which need not be distinct."""

@@ -12,7 +12,7 @@ from evalstream_kernels.curve.budget import fit
 from evalstream_kernels.curve.cpu_fill import fill
 from evalstream_kernels.curve.keys import cell_mask, key_bits
 from evalstream_kernels.curve.points import Points
-from evalstream_kernels.jit import jit, read_only
+from evalstream_kernels.jit import inline, jit, read_only
 
 ONE = u64(1)
 WINDOW = 1 << 14  # cells whose masses stay in the L2 cache
@@ -113,6 +113,12 @@ def _merge_windows(
         offsets[group] = point
 
 
+@inline
+def _at_most(x: u64, y: u64) -> np.int64:
+    """1 if x <= y, else 0, from the borrow of y - x. LLVM would make a comparison a branch, at twice the time."""
+    return np.int64(ONE - (((~y & x) | (~(y ^ x) & (y - x))) >> u64(63)))
+
+
 @jit
 def _merge_pair(
     a_keys: Array,
@@ -132,8 +138,9 @@ def _merge_pair(
     for group in range(1, len(offsets)):
         a_end, b_end = u64(a_offsets[group]), u64(b_offsets[group])
         while a < a_end and b < b_end:
-            from_a, from_b = a_keys[a] <= b_keys[b], b_keys[b] <= a_keys[a]
-            keys[point] = min(a_keys[a], b_keys[b])
+            a_key, b_key = u64(a_keys[a]), u64(b_keys[b])
+            from_a, from_b = _at_most(a_key, b_key), _at_most(b_key, a_key)
+            keys[point] = min(a_key, b_key)
             negative[point] = a_negative[a] * from_a + b_negative[b] * from_b
             positive[point] = a_positive[a] * from_a + b_positive[b] * from_b
             a, b, point = a + u64(from_a), b + u64(from_b), point + ONE

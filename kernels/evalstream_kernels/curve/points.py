@@ -46,6 +46,11 @@ class Points:
             self.shift,
         )
 
+    def between(self, start: int, stop: int, borders: slice = slice(None)) -> "Points":
+        """Return a view of these points. `borders` picks from the offsets, and must cover the points."""
+        keys, negative, positive = (array[start:stop] for array in (self.keys, self.negative, self.positive))
+        return Points(keys, self.offsets[borders].clip(start, stop) - start, negative, positive, self.dtype, self.shift)
+
     def to(self, device: Device) -> "Points":
         arrays = ("keys", "offsets", "negative", "positive")
         return replace(self, **{name: to_device(getattr(self, name), device) for name in arrays})

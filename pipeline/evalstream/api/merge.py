@@ -8,11 +8,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from evalstream.engine.pile import Pile
+from evalstream.engine.placement import cores
 from evalstream.errors import EvalError
 from evalstream.results.result import Result
 from evalstream.store import state
 from evalstream.store.fit import Fit
 from evalstream.store.folder import claimed
+from evalstream_kernels.curve import merging_on
 
 
 def merge(runs: Iterable[str | os.PathLike[str]], *, out: str | os.PathLike[str] | None = None) -> Result:
@@ -27,7 +29,7 @@ def merge(runs: Iterable[str | os.PathLike[str]], *, out: str | os.PathLike[str]
     names = [os.fspath(run) for run in ([runs] if isinstance(runs, str | os.PathLike) else runs)]
     if not names:
         raise EvalError("Name the runs to merge.")
-    with nullcontext() if out is None else claimed(Path(out)) as folder:
+    with nullcontext() if out is None else claimed(Path(out)) as folder, merging_on(cores()):
         merged = _merged(names)
         result = Result.of(merged.plan, merged.tally.partial, "cpu").with_run(
             engine="the CPU",

@@ -15,7 +15,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from evalstream.states.curve import NO_LIMIT, Curve
+from evalstream.states.curve import Curve
 from evalstream.states.partial import Partial
 from evalstream_kernels import curve
 from evalstream_kernels.curve import Points
@@ -47,7 +47,7 @@ class Bands:
 
         def merged(i: int, band: Curve) -> Curve:
             parts = [band.points, *(_only(other.points, firsts[i], firsts[i + 1]) for other in others)]
-            return replace(band, points=curve.coarsen(curve.merge(parts, NO_LIMIT), shift))
+            return replace(band, points=curve.coarsen(curve.merge(parts, curve.NO_LIMIT), shift))
 
         _release_freed_memory()
         self._change(merged)
@@ -124,8 +124,4 @@ def _divided(points: Points) -> list[Points]:
 
 def _only(points: Points, first: int, last: int) -> Points:
     """Return a view with the points of the groups from `first` up to `last`."""
-    start, stop = points.offsets[first], points.offsets[last]
-    keys, negative, positive = (array[start:stop] for array in (points.keys, points.negative, points.positive))
-    return replace(
-        points, keys=keys, offsets=points.offsets.clip(start, stop) - start, negative=negative, positive=positive
-    )
+    return points.between(points.offsets[first], points.offsets[last])

@@ -1,7 +1,7 @@
 """The one Dask graph: parts fold into segments, and segments merge in a tree."""
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -56,7 +56,7 @@ def build(job: Job, source: Source, crew: Crew, resume: Resume | None) -> Graph:
     """Plan the reading of what `resume` leaves of the source."""
     rest = resume.rest(source) if resume else source
     feed, large = planned(job.plan, job.device, rest, crew)
-    run, tasks = uuid4().hex, dict(feed.graph)
+    job, run, tasks = replace(job, threads=crew.threads), uuid4().hex, dict(feed.graph)
 
     def add(name: str, index: int, function: Callable[..., Any], inputs: Sequence[Any] = ()) -> Key:
         key = (f"{name}-{run}", index)

@@ -1,7 +1,7 @@
 """What the graph's tasks do with chunks and states: accumulate, load, merge and finish."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -20,6 +20,7 @@ from evalstream.store import state
 from evalstream.store.resume import Resume
 from evalstream.store.tally import Tally, kinds_of
 from evalstream_kernels.arrays import Device, to_host
+from evalstream_kernels.curve import merging_on
 
 
 class Outcome(NamedTuple):
@@ -37,6 +38,8 @@ class Job:
     saving: bool = False
     row_folder: Path | None = None
     gpu: int = 0
+    threads: int = 1
+    """That a merge on the CPU may use."""
     cudf: bool = False
     """Whether each process must start cuDF."""
 
@@ -91,7 +94,7 @@ class Job:
     def on_device(self) -> AbstractContextManager[None]:
         if self.cudf:
             gpu.start_cudf()
-        return gpu.own_stream(self.gpu) if self.device == "gpu" else nullcontext()
+        return gpu.own_stream(self.gpu) if self.device == "gpu" else merging_on(self.threads)
 
     def synchronise(self) -> None:
         """Finish this thread's work on the device, before another thread reads it."""

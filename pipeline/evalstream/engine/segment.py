@@ -4,7 +4,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
@@ -30,7 +30,7 @@ class Segment:
     def fold(self, job: Job, *inputs: Any) -> Tally:
         """`inputs` are the results of the parts' `needs`."""
         with job.watch.reporting() as report:
-            return _Folding(self, job, inputs, report).run()
+            return _Folding(self, replace(job, threads=self.threads), inputs, report).run()
 
 
 class _Folding:

@@ -13,7 +13,6 @@ from evalstream_kernels.arrays import Device, device_of
 from evalstream_kernels.curve import Points
 
 MAX_POINTS = 2**27
-NO_LIMIT = 2**62
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from evalstream.batch.rows import Trials
 from evalstream.states.base import Resampler
-from evalstream.states.curve import NO_LIMIT, merge_points
+from evalstream.states.curve import merge_points
 from evalstream.states.shape import FEWEST_BITS, MOST_BITS, Shape
 from evalstream.states.tables import CurveTable
 from evalstream_kernels import curve
@@ -63,7 +63,7 @@ class Sketch:
         if levels.shift > finest.points.shift:
             coarser = namespace(level).searchsorted(levels.keys, finest.points.keys, side="right") - 1
             level = coarser.astype(level.dtype).take(level)
-        cells = curve.build(level, *trials[1:], NO_LIMIT)
+        cells = curve.build(level, *trials[1:], curve.NO_LIMIT)
         keys = levels.keys.take(curve.scores(cells))
         return cls(shape, levels, replace(cells, keys=keys, dtype=levels.dtype, shift=levels.shift))
 
@@ -117,7 +117,7 @@ class Sketch:
     @classmethod
     def _fitted(cls, shape: Shape, levels: Sequence[Points], cells: Sequence[Points]) -> Self:
         merged = merge_points(levels, _level_budget(shape))
-        return cls(shape, merged, curve.coarsen(merge_points(cells, NO_LIMIT), merged.shift))
+        return cls(shape, merged, curve.coarsen(merge_points(cells, curve.NO_LIMIT), merged.shift))
 
 
 def _level_budget(shape: Shape) -> int:
