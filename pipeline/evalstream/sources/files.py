@@ -1,7 +1,7 @@
 """Files as one table: agreeing on their columns' types, and dividing them into parts."""
 
 import copy
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -113,7 +113,11 @@ class FileTable:
             return parquet_gpu.plan(self._selection, parts, pace)
         read = partial(self._selection.read, pace=pace, threaded=len(parts) < pace.readers or pace.device == "gpu")
         smaller = partial(_read_smaller, self._selection, pace)
-        return Stream([part_of(pieces, partial(read, pieces), partial(smaller, pieces)) for pieces in parts])
+        readings = [part_of(pieces, partial(read, pieces), partial(smaller, pieces)) for pieces in parts]
+        if self.rows is None:
+            divided = partial(_divided, self._selection, read)
+            readings = [replace(one, divided=partial(divided, each)) for one, each in zip(readings, parts, strict=True)]
+        return Stream(readings)
 
     def _undone(self, number: int, start: int, stop: int | None) -> Sequence[tuple[int, int | None]]:
         """Return what is left of these rows of a file. A text file is done whole or not at all."""
@@ -198,6 +202,17 @@ class FileTable:
 
 def _read_smaller(selection: Selection, pace: Pace, pieces: Sequence[Piece], most: int) -> Iterator[Rows]:
     return selection.read(pieces, replace(pace, partition_rows=most), False)
+
+
+def _divided(
+    selection: Selection, read: Callable[..., Iterator[Rows]], pieces: Sequence[Piece], size: int
+) -> list[Reading]:
+    return [
+        Reading(partial(read, [piece._replace(file=file, start=first)]), min(piece.size, size))
+        for piece in pieces
+        if piece.file.names
+        for first, file in piece.file.divided(selection.columns_in(piece.file), size)
+    ]
 
 
 def _cut(start: int, stop: int | None, longest: int | None) -> Sequence[tuple[int, int | None]]:

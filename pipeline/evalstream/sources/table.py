@@ -63,13 +63,16 @@ class Reading:
     needs: Sequence[Hashable] = ()
     spans: Sequence[Span] = ()
     smaller: Callable[[int], Iterator[Rows]] | None = None
+    divided: Callable[[int], Sequence["Reading"]] | None = None
+    """For text: the same rows in parts of about so many bytes, at the cost of a pass over them."""
 
     def read_smaller(self, most: int, *inputs: Any) -> Iterator[Rows]:
         return self.smaller(most) if self.smaller else self.read(*inputs)
 
     def map(self, change: Callable[[Rows], Rows]) -> "Reading":
         smaller = self.smaller and partial(_changed, change, self.smaller)
-        return replace(self, read=partial(_changed, change, self.read), smaller=smaller)
+        divided = self.divided and partial(_each_changed, change, self.divided)
+        return replace(self, read=partial(_changed, change, self.read), smaller=smaller, divided=divided)
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,6 +89,12 @@ class Stream:
 
 def _changed(change: Callable[[Rows], Rows], read: Callable[..., Iterator[Rows]], *inputs: Any) -> Iterator[Rows]:
     return (rows for rows in map(change, read(*inputs)) if rows.rows or rows.dropped)
+
+
+def _each_changed(
+    change: Callable[[Rows], Rows], divided: Callable[[int], Sequence[Reading]], size: int
+) -> Sequence[Reading]:
+    return [part.map(change) for part in divided(size)]
 
 
 class Table(Protocol):

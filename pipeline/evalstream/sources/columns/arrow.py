@@ -6,7 +6,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from evalstream.sources.columns.buffers import bytes_of, from_numpy, from_strings, null_mask, offsets_of, to_numpy
+from evalstream.sources.columns.buffers import (
+    bytes_of,
+    from_numpy,
+    from_strings,
+    null_mask,
+    offsets_of,
+    to_numpy,
+    whole,
+)
 from evalstream.sources.columns.encoding import encode_numbers
 from evalstream.sources.columns.types import TEXT, plain, stored_dtype
 from evalstream.sources.contract import Column
@@ -16,7 +24,7 @@ from evalstream_kernels.arrays import Array, Device, Ragged, module_for, to_devi
 def arrow_column(array: pa.Array | pa.ChunkedArray, device: Device) -> Column:
     """Return the column for an array in any of Arrow's encodings."""
     if isinstance(array, pa.ChunkedArray):
-        array = array.chunk(0) if array.num_chunks == 1 else joined(array.chunks, array.type)
+        array = whole(array)
     type = array.type
     if isinstance(type, pa.BaseExtensionType):
         return arrow_column(array.storage, device)
@@ -34,13 +42,6 @@ def arrow_column(array: pa.Array | pa.ChunkedArray, device: Device) -> Column:
     elif isinstance(type, pa.ListType | pa.LargeListType) and pa.types.is_string_view(type.value_type):
         array = array.cast(pa.large_list(pa.large_string()))
     return ArrowColumn(array, device)
-
-
-def joined(arrays: list[pa.Array], type: pa.DataType) -> pa.Array:
-    """Concatenate arrays of one type, with 64-bit offsets if text needs them."""
-    if type == TEXT and sum(array.nbytes for array in arrays) >= 2**31:
-        arrays = [array.cast(pa.large_string()) for array in arrays]
-    return pa.concat_arrays(arrays) if arrays else pa.nulls(0, type)
 
 
 class ArrowColumn(Column):

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from evalstream.sources.columns.types import ARROW_TYPES, stored_dtype
+from evalstream.sources.columns.types import ARROW_TYPES, TEXT, stored_dtype
 
 
 def to_numpy(array: pa.Array) -> NDArray[Any]:
@@ -46,6 +46,18 @@ def offsets_of(array: pa.Array) -> NDArray[Any]:
 def bytes_of(array: pa.Array) -> NDArray[np.uint8]:
     """Return the bytes that a text array's offsets index."""
     return np.frombuffer(array.buffers()[2] or b"", np.uint8)
+
+
+def whole(column: pa.ChunkedArray) -> pa.Array:
+    """Return a column as one array."""
+    return column.chunk(0) if column.num_chunks == 1 else joined(column.chunks, column.type)
+
+
+def joined(arrays: list[pa.Array], type: pa.DataType) -> pa.Array:
+    """Concatenate arrays of one type, with 64-bit offsets if text needs them."""
+    if type == TEXT and sum(array.nbytes for array in arrays) >= 2**31:
+        arrays = [array.cast(pa.large_string()) for array in arrays]
+    return pa.concat_arrays(arrays) if arrays else pa.nulls(0, type)
 
 
 def from_numpy(values: NDArray[Any], nulls: NDArray[np.bool_] | None = None, type: pa.DataType = None) -> pa.Array:

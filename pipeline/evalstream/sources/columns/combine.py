@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from evalstream.errors import EvalError
-from evalstream.sources.columns.arrow import ArrowColumn, CodedColumn, arrow_column, joined
-from evalstream.sources.columns.buffers import from_numpy
+from evalstream.sources.columns.arrow import ArrowColumn, CodedColumn, arrow_column
+from evalstream.sources.columns.buffers import from_numpy, joined
 from evalstream.sources.columns.dense import DenseColumn
 from evalstream.sources.columns.types import common_type
 from evalstream.sources.contract import Column

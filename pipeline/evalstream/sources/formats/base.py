@@ -79,6 +79,10 @@ class DataFile(ABC):
         """Return the starts and stops of the rows that are stored together, less those that cannot pass `tests`."""
         return [(0, self.rows)]
 
+    def divided(self, columns: Sequence[tuple[str, Role]], size: int) -> Sequence[tuple[int, Self]]:
+        """Return stand-ins for a file that has no `stretches`, each with its first row and about `size` bytes."""
+        return [(0, self)]
+
     @abstractmethod
     def size(self, names: Collection[str]) -> int:
         """Return about how many bytes these columns take in memory."""

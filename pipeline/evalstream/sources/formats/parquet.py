@@ -71,7 +71,7 @@ class ParquetFile(DataFile):
         if not all(layout.types[name] == TEXT or stored_dtype(layout.types[name]) for name in names):
             return super().read_together(files, columns)
         for file in files:
-            with blaming(file.entry, "Parquet"), file._reader() as reader:
+            with blaming(file.entry, "Parquet", 0), file._reader() as reader:
                 leaves = leaves or sorted({leaf for name in names for leaf in file._leaves(reader, name)})
                 tables.append(reader.read_all(leaves, use_threads=False))
                 if len(tables[-1]) != file.rows:

@@ -1,8 +1,9 @@
 """Text files, whose parsing is in `sources.text`."""
 
+import copy
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import pyarrow as pa
 
@@ -34,6 +35,13 @@ class TextDataFile(DataFile):
 
     def unit(self, number: int) -> Unit:
         return super().unit(number)._replace(locate=self._place)
+
+    def divided(self, columns: Sequence[tuple[str, Role]], size: int) -> Sequence[tuple[int, Self]]:
+        stretches = self._text.divided(columns, size) if self.size(()) > size else [(0, self._text)]
+        files = [(first, copy.copy(self)) for first, _ in stretches]
+        for (_, file), (_, text) in zip(files, stretches, strict=True):
+            file._text = text
+        return files
 
     def size(self, names: Collection[str]) -> int:
         return self.entry.size * (1 if strip_compression(self.entry.name) == self.entry.name else _COMPRESSION_RATIO)

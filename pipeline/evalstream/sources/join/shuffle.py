@@ -22,11 +22,12 @@ from evalstream.sources.join.exchange import Bucket, Exchange, Flow, hashers
 from evalstream.sources.join.spool import HASH, spooled
 from evalstream.sources.origin import Origin, Unit
 from evalstream.sources.rows import Rows, concatenate
+from evalstream.sources.table import Reading
 from evalstream.sources.tasks import task
 from evalstream_kernels.arrays import Array, Device
 
 LARGEST_PARTITION_BYTES = 2**29
-"""Dask's shuffle holds a partition whole. Only a text file, which cannot be cut, makes a larger one."""
+"""Dask's shuffle holds a partition whole. A larger text file is spooled in one process, and elsewhere divided."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -114,11 +115,17 @@ class _Layer(UserDict[Hashable, Any]):
         return uuid4().hex  # Dask would otherwise hash all the data that the tasks hold
 
 
+def _fitting(part: Reading) -> Sequence[Reading]:
+    too_large = part.size > LARGEST_PARTITION_BYTES
+    return part.divided(LARGEST_PARTITION_BYTES // 2) if part.divided and too_large else [part]
+
+
 def _as_frame(flow: Flow, carrier: _Carrier) -> Any:
     name = f"rows-{uuid4().hex}"
+    parts = [piece for part in flow.stream.parts for piece in _fitting(part)]
     tasks: dict[Hashable, Any] = {
         (name, number): task((name, number), partial(carrier.frame, part.read), part.needs)
-        for number, part in enumerate(flow.stream.parts)
+        for number, part in enumerate(parts)
     }
     meta = carrier.frame(lambda: iter(()))
     return dd.from_graph(_Layer({**flow.stream.graph, **tasks}), meta, [None] * (len(tasks) + 1), list(tasks), "rows")

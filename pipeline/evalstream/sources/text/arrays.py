@@ -1,8 +1,4 @@
-"""Small bridges between Python, NumPy and Arrow.
-
-Arrow's own (`pa.array`, `pa.scalar`, `to_numpy`, a Python value as a compute argument) import pandas, which takes
-longer than a small run.
-"""
+"""Small questions about cells of text, in ways that do not make Arrow import pandas (see columns/buffers.py)."""
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache
@@ -13,17 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from evalstream.sources.columns.buffers import bytes_of, from_numpy, from_strings, offsets_of
+
 _PROBED = 16
-
-
-def from_numpy(values: NDArray[Any]) -> pa.Array:
-    """Wrap contiguous integers or floats."""
-    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, pa.py_buffer(values)])
-
-
-def to_numpy(values: pa.Array) -> NDArray[Any]:
-    """View integers or floats that have no nulls."""
-    return np.from_dlpack(values)
 
 
 def slices(data: bytes | bytearray, bounds: Sequence[int] | NDArray[Any], type: pa.DataType) -> pa.Array:
@@ -32,41 +20,17 @@ def slices(data: bytes | bytearray, bounds: Sequence[int] | NDArray[Any], type: 
     return pa.Array.from_buffers(type, len(bounds) - 1, [None, offsets, pa.py_buffer(data)])
 
 
-def booleans(values: Sequence[bool]) -> pa.Array:
-    bits = np.packbits(np.array(values, np.bool_), bitorder="little")
-    return pa.Array.from_buffers(pa.bool_(), len(values), [None, pa.py_buffer(bits)])
-
-
-def strings(values: Sequence[str | None]) -> pa.Array:
-    encoded = [(value or "").encode() for value in values]
-    array = slices(b"".join(encoded), np.cumsum([0, *map(len, encoded)]), pa.string())
-    return null_where(booleans([value is None for value in values]), array)
-
-
 @lru_cache(maxsize=64)
 def scalar(value: str | int) -> pa.Scalar:
-    return (strings([value]) if isinstance(value, str) else from_numpy(np.array([value], np.int32)))[0]
-
-
-def whole(column: pa.ChunkedArray) -> pa.Array:
-    """Return a column as one array."""
-    if column.num_chunks == 1:
-        return column.chunk(0)
-    return column.combine_chunks() if column.num_chunks else pa.nulls(0, column.type)
-
-
-def text_buffers(cells: pa.Array) -> tuple[NDArray[np.uint8], NDArray[np.int32]]:
-    """View a string array's bytes, and each cell's bounds in them."""
-    _, offsets, data = cells.buffers()
-    bounds = np.frombuffer(offsets, np.int32, len(cells) + 1, 4 * cells.offset) if len(cells) else np.zeros(1, np.int32)
-    return np.frombuffer(data or b"", np.uint8), bounds
+    return (from_strings([value]) if isinstance(value, str) else from_numpy(np.array([value], np.int32)))[0]
 
 
 def holds(cells: pa.Array, text: str) -> bool:
-    """Return whether some cell is `text`. Lengths mostly settle that, and much faster than Arrow compares."""
-    bounds = text_buffers(cells)[1]
-    same_length = (bounds[1:] - bounds[:-1] == len(text.encode())).any()
-    return bool(same_length and pc.equal(cells, scalar(text)).true_count)
+    """Return whether some cell is `text`. Lengths and first bytes mostly settle that, faster than Arrow would."""
+    bounds, encoded = offsets_of(cells), text.encode()
+    if not (bounds[1:] - bounds[:-1] == len(encoded)).any() or (encoded and not (bytes_of(cells) == encoded[0]).any()):
+        return False
+    return bool(pc.equal(cells, scalar(text)).true_count)
 
 
 def null_where(mask: pa.Array, values: pa.Array) -> pa.Array:

@@ -14,8 +14,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
+from evalstream.sources.columns.buffers import whole
 from evalstream.sources.contract import Role
-from evalstream.sources.text.arrays import contains, holds, whole
+from evalstream.sources.text.arrays import contains, holds
 from evalstream.sources.text.dialect import Dialect, dialect, tabs_are_quoted, unquote
 from evalstream.sources.text.faults import ByteFault, RowFault, shown
 from evalstream.sources.text.file import Columns, TextFile

@@ -1,10 +1,11 @@
 """What all text formats share: blocks become tables, and rows become lines."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
-from typing import TypeAlias, TypeVar
+from typing import Self, TypeAlias, TypeVar
 
 import pyarrow as pa
 
@@ -13,7 +14,7 @@ from evalstream.sources.contract import Role
 from evalstream.sources.text.ahead import parse_ahead
 from evalstream.sources.text.faults import ByteFault, RowFault
 from evalstream.sources.text.steps import Converter, choose_converter
-from evalstream.sources.text.stream import BLOCK_BYTES, Block, Stream, line_end
+from evalstream.sources.text.stream import BLOCK_BYTES, Block, Stream, line_end, until
 
 Columns: TypeAlias = Sequence[tuple[str, Role]]
 T = TypeVar("T")
@@ -30,8 +31,12 @@ class TextFile(ABC):
     _start = 0
     """The byte at which the rows start."""
 
+    _stretch: tuple[int, int | None] | None = None
+    """The bytes that `read` keeps to, in a file from `divided`."""
+
     def __init__(self, stream: Stream) -> None:
         self._stream = stream
+        self._steps: dict[str, Converter] = {}
 
     def read(self, columns: Columns, batch_bytes: int, max_rows: int | None) -> Iterator[pa.Table]:
         """Yield all rows in order, in tables of about `batch_bytes` and at most `max_rows`. None is empty.
@@ -44,17 +49,32 @@ class TextFile(ABC):
             if counts[name] > 1:
                 raise EvalError(f"{self._stream.name} has {counts[name]} columns named {name!r}. Rename all but one.")
         with self._stream.locating():
-            steps = {name: self._step_converter(name) for name, role in columns if role == "step"}
+            steps = self._step_converters(columns)
 
             def parse(block: Block) -> pa.Table:
                 parsed = zip(columns, self._parse(block, columns), strict=True)
                 arrays = [steps[name](array) if role == "step" else array for (name, role), array in parsed]
                 return pa.Table.from_arrays(arrays, names=[name for name, _ in columns])
 
-            with closing(self._scan(parse, batch_bytes)) as tables:
+            with closing(self._scan(parse, batch_bytes, self._stretch)) as tables:
                 for table in _batches(tables, batch_bytes):
                     rows = max_rows or table.num_rows
                     yield from (table.slice(start, rows) for start in range(0, table.num_rows, rows))
+
+    def divided(self, columns: Columns, size: int) -> list[tuple[int, Self]]:
+        """Return files that each read about `size` bytes of this one, with their first rows. This reads it all once."""
+        firsts, starts, rows = [0], [self._start], 0
+        with self._stream.locating(), closing(self._scan(lambda block: (block, self._count(block)))) as counted:
+            for block, count in counted:
+                if count and block.offset - starts[-1] >= size:
+                    firsts.append(rows)
+                    starts.append(block.offset)
+                rows += count
+            self._step_converters(columns)
+        files = [copy.copy(self) for _ in starts]
+        for file, start, stop in zip(files, starts, [*starts[1:], None], strict=True):
+            file._stretch = start, stop
+        return list(zip(firsts, files, strict=True))
 
     def place(self, row: int) -> str:
         """Return the file and line of a row, counted from 0 as `read` yields them. This reads the file again."""
@@ -99,10 +119,13 @@ class TextFile(ABC):
         """Return where the last record that ends before `stop` ends, or 0."""
         return line_end(data, stop)
 
-    def _scan(self, parse: Callable[[Block], T], budget: int = _SCAN_BYTES) -> Generator[T]:
+    def _scan(
+        self, parse: Callable[[Block], T], budget: int = _SCAN_BYTES, stretch: tuple[int, int | None] | None = None
+    ) -> Generator[T]:
         """Yield `parse` of every block, reading about `budget` bytes ahead."""
-        size = max(1, min(BLOCK_BYTES, budget // pa.cpu_count()))
-        blocks = self._stream.blocks(size, self._start, self._cut)
+        size, (start, stop) = max(1, min(BLOCK_BYTES, budget // pa.cpu_count())), stretch or (self._start, None)
+        blocks = self._stream.blocks(size, start, self._cut)
+        blocks = blocks if stop is None else until(stop, blocks)
         depth = min(budget // size, _MAX_BLOCKS_AHEAD) + 1
         return parse_ahead(lambda block: self._checked(parse, block), blocks, depth)
 
@@ -112,6 +135,12 @@ class TextFile(ABC):
             return parse(block)
         except RowFault as fault:
             raise ByteFault(block.offset + self._starts(block)[fault.row], fault.cause, fault.column) from None
+
+    def _step_converters(self, columns: Columns) -> dict[str, Converter]:
+        for name, role in columns:
+            if role == "step" and name not in self._steps:
+                self._steps[name] = self._step_converter(name)
+        return self._steps
 
     def _step_converter(self, name: str) -> Converter:
         """Choose a step's type from its whole column: a late value can change it, and tables cannot be recalled."""

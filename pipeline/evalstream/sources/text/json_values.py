@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from evalstream.sources.columns.buffers import from_numpy, from_strings
 from evalstream.sources.contract import Role
-from evalstream.sources.text.arrays import booleans, from_numpy, strings
 from evalstream.sources.text.faults import RowFault, shown
 from evalstream.sources.text.roles import convert, map_items
 
@@ -84,7 +84,7 @@ def from_python(values: Sequence[Any], role: Role, column: str) -> pa.Array:
             raise RowFault(row, cause, column)
     if listed:
         offsets = from_numpy(np.cumsum([0, *(len(value or ()) for value in values)], dtype=np.int32))
-        nulls = booleans([value is None for value in values])
+        nulls = from_numpy(np.array([value is None for value in values], np.bool_))
         values = [item for value in values for item in value or ()]
 
     def finish(array: pa.Array) -> pa.Array:
@@ -122,7 +122,7 @@ def _texts(values: Sequence[Any]) -> pa.Array:
     """Spell each value as `from_arrow` would in a column of its own type."""
     floats = from_numpy(np.array([value for value in values if _is_fraction(value)], np.float64))
     fractions = iter(floats.cast(pa.string()).to_pylist())
-    return strings([next(fractions) if _is_fraction(value) else _text(value) for value in values])
+    return from_strings([next(fractions) if _is_fraction(value) else _text(value) for value in values])
 
 
 def _is_fraction(value: Any) -> bool:

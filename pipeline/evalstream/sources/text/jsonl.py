@@ -17,8 +17,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import json as arrow_json
 
+from evalstream.sources.columns.buffers import whole
 from evalstream.sources.contract import Role
-from evalstream.sources.text.arrays import first_true, slices, whole
+from evalstream.sources.text.arrays import first_true, slices
 from evalstream.sources.text.faults import ByteFault, RowFault, shown
 from evalstream.sources.text.file import Columns, TextFile
 from evalstream.sources.text.json_values import (

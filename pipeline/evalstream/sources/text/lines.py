@@ -9,7 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from evalstream.sources.text.arrays import first_true, from_numpy, scalar, slices, text_buffers, to_numpy
+from evalstream.sources.columns.buffers import bytes_of, from_numpy, to_numpy
+from evalstream.sources.text.arrays import first_true, scalar, slices
 from evalstream.sources.text.faults import RowFault, shown
 from evalstream.sources.text.file import Columns, TextFile
 from evalstream.sources.text.roles import convert, guess
@@ -88,7 +89,7 @@ class TrnFile(_LineFile):
         has_id = pc.and_(pc.equal(pc.list_value_length(parts), scalar(2)), pc.ends_with(lines, ")"))
         _refuse(pc.invert(has_id), lines, "does not end with an id in parentheses, as in 'some words (id)'.")
         texts = pc.utf8_rtrim_whitespace(_field(parts, 0))
-        if (text_buffers(texts)[0] == ord("{")).any():
+        if (bytes_of(texts) == ord("{")).any():
             cause = "has alternatives ('{ a / b }'), which are not supported. Keep one of each."
             _refuse(pc.match_substring_regex(texts, r"\{[^}]*/|(?:^|\s)\{(?:\s|$)"), lines, cause)
         return {"id": pc.ascii_rtrim(_field(parts, 1), ")"), "text": texts}

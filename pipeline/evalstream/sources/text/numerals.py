@@ -8,7 +8,8 @@ from typing import Literal, TypeAlias
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from evalstream.sources.text.arrays import converted, first_refused, null_where, scalar, strings
+from evalstream.sources.columns.buffers import from_strings
+from evalstream.sources.text.arrays import converted, first_refused, null_where, scalar
 from evalstream.sources.text.faults import RowFault, shown
 
 Mark: TypeAlias = Literal[".", ","] | None
@@ -21,7 +22,7 @@ NUMERAL = re.compile(rf"[-+]?[.,]?\d(?:[\d.,]|{_GAP}\d{{3}})*(?:[eE][-+]?\d+)?%?
 _TAIL = r"(?:[eE][-+]?\d+)?\s*%?"
 _LEAD = r"[-+]?[1-9]\d{0,2}"
 _AMBIGUOUS = rf"{_LEAD}[.,]\d{{3}}"
-_NULL_SET = strings(NULLS)
+_NULL_SET = from_strings(NULLS)
 
 
 def _decimal(mark: str) -> str:

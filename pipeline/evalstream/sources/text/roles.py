@@ -8,17 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from evalstream.sources.columns.buffers import bytes_of, from_numpy, from_strings, offsets_of, to_numpy
 from evalstream.sources.contract import Role
-from evalstream.sources.text.arrays import (
-    first_true,
-    from_numpy,
-    holds,
-    null_where,
-    scalar,
-    strings,
-    text_buffers,
-    to_numpy,
-)
+from evalstream.sources.text.arrays import first_true, holds, null_where, scalar
 from evalstream.sources.text.faults import RowFault, shown
 from evalstream.sources.text.numerals import NULLS, Mark, null_markers, plain_numerals, to_numbers
 
@@ -102,11 +94,11 @@ def _items(items: pa.Array, role: Role) -> pa.Array:
 
 def _encode(cells: pa.Array) -> pa.DictionaryArray:
     """Dictionary-encode text. The commonest labels, 0 and 1, are their own codes and need no hashing."""
-    data, bounds = text_buffers(cells)
+    data, bounds = bytes_of(cells), offsets_of(cells)
     if len(cells) and bounds[-1] - bounds[0] == len(cells) and not cells.null_count and not holds(cells, ""):
         digits = data[bounds[0] : bounds[-1]] - np.uint8(ord("0"))
         if digits.min() == 0 and digits.max() == 1:
-            return pa.DictionaryArray.from_arrays(from_numpy(digits.astype(np.int32)), strings("01"), safe=False)
+            return pa.DictionaryArray.from_arrays(from_numpy(digits.astype(np.int32)), from_strings("01"), safe=False)
     return cells.dictionary_encode()
 
 

@@ -11,7 +11,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from evalstream.sources.text.arrays import converted, first_refused, first_true, from_numpy
+from evalstream.sources.columns.buffers import from_numpy
+from evalstream.sources.text.arrays import converted, first_refused, first_true
 from evalstream.sources.text.faults import RowFault, shown
 from evalstream.sources.text.numerals import null_markers
 
@@ -87,7 +88,7 @@ def choose_converter(scan: Callable[[], Generator[pa.Array]]) -> Converter:
     if casts:
         return casts[0]
     with closing(scan()) as blocks:
-        return _choose_spelled(blocks) or (lambda cells: cells)
+        return _choose_spelled(blocks) or partial(pc.cast, target_type=pa.string())
 
 
 def _choose_spelled(blocks: Iterable[pa.Array]) -> Converter | None:
@@ -104,7 +105,11 @@ def _choose_spelled(blocks: Iterable[pa.Array]) -> Converter | None:
         rows += len(cells)
     if len(orders) == 2 and doubt is not None:
         raise doubt
-    return orders[0] if has_times else lambda cells: orders[0](cells).cast(pa.date32())
+    return orders[0] if has_times else partial(_as_dates, orders[0])
+
+
+def _as_dates(order: Converter, cells: pa.Array) -> pa.Array:
+    return order(cells).cast(pa.date32())
 
 
 def _remaining_orders(orders: list[Converter], cells: pa.Array, rows_before: int) -> list[Converter]:

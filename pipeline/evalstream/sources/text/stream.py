@@ -67,8 +67,7 @@ class Stream:
         """Yield the bytes from `start` on, in blocks of about `size` that end where `cut` says. One is the last."""
         try:
             with self._open() as file:
-                if start:
-                    file.read(start)
+                _skip(file, start)
                 yield from _blocks(file, size, start, cut)
         except _READ_ERRORS as error:
             if self._codec is None:
@@ -119,6 +118,24 @@ class Stream:
             else:
                 with lzma.open(raw) if codec == "xz" else pa.CompressedInputStream(raw, codec) as file:
                     yield file
+
+
+def until(stop: int, blocks: Generator[Block]) -> Generator[Block]:
+    """Yield the blocks up to a byte at which a record starts."""
+    with closing(blocks):
+        for block in blocks:
+            if block.offset + len(block.data) >= stop:
+                yield Block(block.data[: stop - block.offset], block.offset, last=False)
+                return
+            yield block
+
+
+def _skip(file: Any, count: int) -> None:
+    if count > BLOCK_BYTES and file.seekable():
+        file.seek(count)
+        return
+    while count and (skipped := len(file.read(min(count, BLOCK_BYTES)))):
+        count -= skipped
 
 
 def _line_ends(data: bytes | bytearray) -> int:

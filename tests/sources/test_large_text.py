@@ -1,5 +1,7 @@
 """Joins and groups of text files that are too large to be one partition of a shuffle."""
 
+import gzip
+
 import dask.config
 import numpy as np
 import pytest
@@ -8,6 +10,7 @@ from sklearn.metrics import roc_auc_score
 
 import evalstream
 from evalstream.sources.join import exchange, shuffle, spool
+from evalstream.sources.text import file, stream
 
 ROWS = 3000
 
@@ -47,3 +50,35 @@ def test_a_join_streams_and_keeps_its_audit(tmp_path, held):
     (tmp_path / "s.csv").write_text(scores + "00007,0.5\n")
     with pytest.raises(evalstream.EvalError, match="00007"):
         evalstream.evaluate(config, tmp_path / "y.csv")
+
+
+@pytest.mark.parametrize("name", ["s.csv", "s.csv.gz", "s.jsonl"])
+def test_where_nothing_is_spooled_a_text_file_is_divided(monkeypatch, tmp_path, put, evaluate, name):
+    """As on a cluster and on the GPU. Quoted line breaks must not end a partition, and lines keep their numbers."""
+    for module, limit, value in (
+        (exchange, "HOST_BYTES", 0),
+        (exchange, "GPU_SHARE", 2**60),
+        (shuffle, "LARGEST_PARTITION_BYTES", 20_000),
+        (file, "BLOCK_BYTES", 3000),
+        (stream, "BLOCK_BYTES", 3000),
+    ):
+        monkeypatch.setattr(module, limit, value)
+    held, frame = [], shuffle._Carrier.frame
+    monkeypatch.setattr(shuffle._Carrier, "frame", lambda *given: held.append(len(made := frame(*given))) or made)
+    rng = np.random.default_rng(1)
+    y, s = rng.integers(0, 2, ROWS), rng.random(ROWS)
+    labels = tmp_path / put("y.parquet", {"id": np.arange(ROWS), "y": y})
+    line = '{{"id": {}, "s": {}}}\n\n' if "json" in name else '{},{},"a\nb"\n'
+
+    def write(scores):
+        text = ("" if "json" in name else "id,s,note\n") + "".join(map(line.format, range(ROWS), scores))
+        return tmp_path / put(name, gzip.compress(text.encode()) if "gz" in name else text)
+
+    config = {"id": "id", "label": "y", "prediction": {"path": write(s), "column": "s"}, "metrics": ["auc", "brier"]}
+    with dask.config.set({"dataframe.shuffle.method": "tasks"}):
+        assert evaluate("binary", labels, **config).value("auc") == approx(roc_auc_score(y, s))
+        assert sum(held) == 2 * ROWS
+        assert sorted(held)[-2] < ROWS / 5
+        write([*s[:2500], 7, *s[2501:]])
+        with pytest.raises(evalstream.EvalError, match=f"line {5001 if 'json' in name else 5002}, column 's': 7"):
+            evaluate("binary", labels, **config)
