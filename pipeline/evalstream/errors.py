@@ -25,3 +25,9 @@ def suggest(wrong: object, known: Iterable[object]) -> str:
         return f"Did you mean {folded[near[0]]!r}?"
     more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
     return f"Choose from: {', '.join(map(repr, names[:_NAMES_SHOWN]))}{more}." if names else "There are none."
+
+
+def require_counted(name: str, expected: int | None, found: int) -> None:
+    """Stop a run that has lost rows or counted some twice, if it is known how many there are."""
+    if expected not in (None, found):
+        raise RunError(f"{name} has {expected:,} rows, but {found:,} were counted. Did it change during the run?")

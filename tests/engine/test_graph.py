@@ -18,6 +18,7 @@ from evalstream.engine.job import Job
 from evalstream.engine.pile import FAN_IN
 from evalstream.engine.watch import LocalWatch, Silent
 from evalstream.plan import Plan
+from evalstream.sources.join import exchange
 from evalstream.sources.source import Tables
 from evalstream.sources.table import Reading
 from runs import BINARY, assert_same, binary_rows, on, write, write_days
@@ -127,6 +128,14 @@ def test_the_merged_rows_are_checked_against_the_source(fault, monkeypatch):
     monkeypatch.setattr(Tables, "feed", lambda *given: replace(made := feed(*given), parts=fault(made.parts)))
     with pytest.raises(RunError, match=r"has 400 rows, but [35]00 were counted"):
         evaluate(on(partition_rows=100), binary_rows(0))
+
+
+def test_rows_that_a_join_loses_are_missed(monkeypatch, tmp_path):
+    """`missing: drop` would otherwise take them for unmatched ids."""
+    path, divided = write(tmp_path / "a.parquet", binary_rows(0)), exchange._divided
+    monkeypatch.setattr(exchange, "_divided", lambda *given: [[rows.slice(1, 400)] for (rows,) in divided(*given)])
+    with pytest.raises(RunError, match=r"a\.parquet has 400 rows, but 399 were counted"):
+        evaluate(on("cpu", {**BINARY, "id": "id", "label": {"path": path, "column": "y"}, "missing": "drop"}), path)
 
 
 @pytest.mark.parametrize("metric", ["auc", {"name": "gauc", "group": "user"}], ids=["rows", "entities"])

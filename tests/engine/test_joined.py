@@ -4,6 +4,7 @@ import os
 import signal
 import socket
 import threading
+from contextlib import suppress
 
 import dask.dataframe as dd
 import numpy as np
@@ -89,6 +90,28 @@ def test_a_killed_worker_loses_and_doubles_nothing(seed, joining, scheduler, tmp
     if seed:
         assert len(pd.read_parquet(tmp_path / "out/rows")) == 12_000
     until(lambda: len(set(scheduler.run(os.getpid, on_error="ignore").values()) - {victim}) == 2)
+
+
+def test_a_killed_workers_finished_segments_are_not_read_again(joining, scheduler, tmp_path):
+    """There are 4 segments of 32 partitions. A worker dies late in its second, and still holds its first."""
+    log, rows = tmp_path / "reads", pd.DataFrame(binary_rows(0, 1280))
+
+    def partition(number):
+        with log.open("a") as file:
+            print(os.getpid(), number, file=file)
+        reads = [line.split() for line in log.read_text().splitlines()]
+        if sum(pid == str(os.getpid()) for pid, _ in reads) == 40:
+            with suppress(FileExistsError):
+                (tmp_path / "killed").touch(exist_ok=False)
+                os.kill(os.getpid(), signal.SIGKILL)
+        return rows[10 * number : 10 * number + 10]
+
+    config = {**BINARY, "metrics": ["f1"]}
+    result = evaluate(joining(config), dd.from_map(partition, range(128), meta=rows))
+    assert_same(result, evaluate(on("cpu", config), rows))
+    assert len(log.read_text().splitlines()) == 128 + 8
+    assert scheduler.get_metadata("evalstream-stash") == {}
+    scheduler.wait_for_workers(2)
 
 
 @pytest.mark.parametrize("place", ["worker", "scheduler"])

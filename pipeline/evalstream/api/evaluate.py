@@ -9,7 +9,7 @@ from evalstream.batch.batch import Facts
 from evalstream.config.decisions import MetricChoice
 from evalstream.config.inputs import Files
 from evalstream.config.load import ConfigLike, load
-from evalstream.engine.run import run
+from evalstream.engine.run import Survey, run
 from evalstream.engine.watch import Progress, Silent
 from evalstream.errors import EvalError
 from evalstream.plan import Plan
@@ -44,11 +44,11 @@ def evaluate(
     plan, source = prepare(config, data, overrides)
     if rows and out is None:
         raise EvalError("Each row's results are written to the output folder: give `--out`.")
-    progress, known = progress or Silent(), _known_beforehand(plan, data)
+    progress, survey = progress or Silent(), _survey(plan, data)
     if out is None:
-        return run(plan, source, progress, known=known)
+        return run(plan, source, progress, survey=survey)
     with claimed(Path(out), rows) as folder:
-        return run(plan, source, progress, Resume.of(folder, plan, source, rows), known)
+        return run(plan, source, progress, Resume.of(folder, plan, source, rows), survey)
 
 
 def prepare(config: ConfigLike, data: object, overrides: Mapping[str, object] | None) -> tuple[Plan, Source]:
@@ -58,16 +58,19 @@ def prepare(config: ConfigLike, data: object, overrides: Mapping[str, object] | 
     return plan, _opened(plan, data)
 
 
-def _known_beforehand(plan: Plan, data: object) -> Facts:
+def _survey(plan: Plan, data: object) -> Survey | None:
     """gauc scores each group over whole windows, so a first, cheap pass finds their steps."""
     config = plan.config
     if not (config.task == "binary" and plan.layout.entity and config.window and config.window.size > 1):
-        return {}
+        return None
     count = MetricChoice.parse({"name": "tp", "threshold": 0}, "config")
     bare: dict[str, object] = {"metrics": (count,), "slices": (), "confidence": None, "gates": (), "samples": {}}
-    survey = Plan.of(config.model_copy(update=bare), plan.request.folder)
-    values = run(survey, _opened(survey, data), Silent()).content["metrics"]
-    steps = list(dict.fromkeys(value["window"] for value in values if value["window"] is not None))
+    counting = Plan.of(config.model_copy(update=bare), plan.request.folder)
+    return Survey(counting, _opened(counting, data), _steps)
+
+
+def _steps(result: Result) -> Facts:
+    steps = list(dict.fromkeys(value["window"] for value in result.content["metrics"] if value["window"] is not None))
     return {STEPS: json.dumps(steps)} if steps else {}
 
 

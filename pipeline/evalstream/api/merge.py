@@ -40,7 +40,8 @@ def merge(runs: Iterable[str | os.PathLike[str]], *, out: str | os.PathLike[str]
         )
         if folder:
             state.save(folder.drafts / state.FILE_NAME, merged)
-            folder.publish(result, ())
+            folder.draft(result)
+            folder.publish(())
     return result
 
 

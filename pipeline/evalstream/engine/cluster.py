@@ -15,7 +15,8 @@ from distributed.comm.core import CommClosedError
 from evalstream import __version__
 from evalstream.engine import gpu
 from evalstream.engine.graph import Crew, build
-from evalstream.engine.job import Job, Outcome
+from evalstream.engine.job import Job, Outcome, Then
+from evalstream.engine.stash import Stash
 from evalstream.engine.watch import TOPIC, ClusterWatch, Progress
 from evalstream.errors import EvalError, RunError
 from evalstream.sources.contract import Source
@@ -42,8 +43,9 @@ class Cluster:
     def name(self) -> str:
         return f"{self.crew.processes} {self.device.upper()} worker{'s' * (self.crew.processes > 1)}"
 
-    def compute(self, job: Job, source: Source, resume: Resume | None, progress: Progress) -> Outcome:
+    def compute(self, job: Job, source: Source, resume: Resume | None, progress: Progress, then: Then) -> Outcome:
         client, watch = self.client, ClusterWatch(uuid4().hex)
+        stash = Stash(watch.run)
 
         def advance(event: tuple[float, Any]) -> None:
             _, (run, rows) = event
@@ -55,16 +57,24 @@ class Cluster:
                 raise RunError(f"{blind} cannot see {resume.folder.path}. Put `--out` on a file system that all share.")
             if job.cudf:  # before any task, since a join's tasks read files too
                 client.run(gpu.start_cudf)
-            graph = build(replace(job, watch=watch), source, self.crew, resume)
+            graph = build(replace(job, watch=watch), source, self.crew, resume, stash)
             client.subscribe_topic(TOPIC, advance)
-            return self._awaited(client.get(graph.tasks, [graph.result], sync=False)[0])
+            try:
+                result, *saves = client.get(graph.tasks, [graph.result, *graph.saves], sync=False)
+                outcome = then(self._awaited(result))
+                for save in saves:
+                    self._awaited(save)
+                return outcome
+            finally:
+                if client.status == "running":
+                    with suppress(OSError):  # the scheduler may be gone
+                        stash.clear(client)
 
-    def _awaited(self, future: Any) -> Outcome:
+    def _awaited(self, future: Any) -> Any:
         staffed = time.monotonic()
         while True:
             if future.done():
-                outcome: Outcome = future.result()
-                return outcome
+                return future.result()
             with suppress(TimeoutError):
                 future.exception(timeout=1)
             if future.done() or self.client.nthreads():

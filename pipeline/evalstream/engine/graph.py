@@ -14,6 +14,7 @@ from evalstream.engine.checkpoint import Target
 from evalstream.engine.job import Job
 from evalstream.engine.pile import FAN_IN
 from evalstream.engine.segment import Segment
+from evalstream.engine.stash import Stash
 from evalstream.plan import Plan
 from evalstream.sources.contract import Feed, Part, Source
 from evalstream.sources.tasks import task
@@ -50,9 +51,11 @@ class Crew(NamedTuple):
 class Graph:
     tasks: dict[Hashable, Any]
     result: Key
+    saves: Sequence[Key]
+    """What must be done too, and may go on while the result is written out."""
 
 
-def build(job: Job, source: Source, crew: Crew, resume: Resume | None) -> Graph:
+def build(job: Job, source: Source, crew: Crew, resume: Resume | None, stash: Stash | None = None) -> Graph:
     """Plan the reading of what `resume` leaves of the source."""
     rest = resume.rest(source) if resume else source
     feed, large = planned(job.plan, job.device, rest, crew)
@@ -69,7 +72,9 @@ def build(job: Job, source: Source, crew: Crew, resume: Resume | None) -> Graph:
         threads = min(crew.threads, max(1, crew.readers // len(segments)))
         target = _target(resume, f"{run[:12]}-{i:05}", parts) if resume and source.divisible else None
         needs = [key for part in parts for key in part.needs]
-        level.append(add("fold", i, partial(Segment(i, parts, threads, target).fold, job), needs))
+        # A shuffle's results would be computed again anyway.
+        slot = stash.slot(i, len(segments)) if stash and not (target or needs) else None
+        level.append(add("fold", i, partial(Segment(i, parts, threads, target, slot).fold, job), needs))
     fan_in, depth = 2 if large else FAN_IN, 0
     while len(level) > 1:
         depth += 1
@@ -77,7 +82,8 @@ def build(job: Job, source: Source, crew: Crew, resume: Resume | None) -> Graph:
         level = [
             add(f"merge{depth}", i, job.merge, keys) if len(keys) > 1 else keys[0] for i, keys in enumerate(groups)
         ]
-    return Graph(tasks, add("finish", 0, partial(job.finish, source.name, source.delivers, resume), level))
+    saves = [add("save", 0, partial(job.save, resume), level)] if resume and not resume.current else []
+    return Graph(tasks, add("finish", 0, partial(job.finish, source.name, source.delivers), level), saves)
 
 
 def planned(plan: Plan, device: Device, source: Source, crew: Crew) -> tuple[Feed, bool]:
@@ -86,20 +92,22 @@ def planned(plan: Plan, device: Device, source: Source, crew: Crew) -> tuple[Fee
     curves, rows = exact * len(plan.entries), source.rows or source.size // _ROW_BYTES
     held = _HELD_POINTS if device == "cpu" or not curves else gpu.memory() // (2 * _POINT_BYTES)
     partition_rows, many = plan.config.engine.partition_rows, curves * rows > held
-    # With narrow rows, a partition's curves take far more of a GPU's memory than its columns do.
-    if many and device == "gpu" and source.rows and source.size / rows <= curves * _POINT_BYTES / 2:
-        partition_rows = partition_rows or _PARTITION_POINTS // curves
-    elif device == "gpu" and source.rows and source.device is None and plan.config.confidence and not many:
-        partition_rows = partition_rows or _few_partitions(source.rows, source.size, crew.readers)
+    if device == "gpu" and source.rows and not partition_rows:
+        partition_rows = _gpu_partition_rows(plan, source, source.rows, curves * many, crew.readers)
     large = many or (crew.processes > 1 and curves * rows > _CLUSTER_POINTS)
     return source.feed(device, partition_rows, crew.readers), large
 
 
-def _few_partitions(rows: int, size: int, readers: int) -> int | None:
-    """Return the rows of partitions of up to 1/64 of the card, since each one's buckets cost a fixed time to merge."""
-    parts = readers * -(-size // (readers * (gpu.memory() // 64)))
-    # Row groups do not divide evenly, and a partition that ran over would leave a sliver.
-    return rows * 9 // (8 * parts) if size > readers * _LARGE_PART_BYTES else None
+def _gpu_partition_rows(plan: Plan, source: Source, rows: int, large_curves: int, readers: int) -> int | None:
+    """Return a partition's rows where its states, which the source knows nothing of, should decide."""
+    if large_curves:
+        # With narrow rows, a partition's curves take far more of the card's memory than its columns do.
+        return _PARTITION_POINTS // large_curves if source.size / rows <= large_curves * _POINT_BYTES / 2 else None
+    if not plan.config.confidence or source.device or source.size <= readers * _LARGE_PART_BYTES:
+        return None
+    # Each partition's buckets cost a fixed time to merge, so partitions take up to 1/64 of the card.
+    parts = readers * -(-source.size // (readers * (gpu.memory() // 64)))
+    return rows * 9 // (8 * parts)  # row groups do not divide evenly, and one that ran over would leave a sliver
 
 
 def _segments(feed: Feed, crew: Crew, large: bool) -> list[Sequence[Part]]:

@@ -1,17 +1,17 @@
 """What the graph's tasks do with chunks and states: accumulate, load, merge and finish."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 from uuid import uuid4
 
 from evalstream.batch.batch import Facts
 from evalstream.engine import gpu
 from evalstream.engine.row_files import write_rows
 from evalstream.engine.watch import Watch
-from evalstream.errors import EvalError, RunError
+from evalstream.errors import EvalError, require_counted
 from evalstream.plan import Plan
 from evalstream.results.result import Result
 from evalstream.sources.contract import Chunk
@@ -26,6 +26,9 @@ from evalstream_kernels.curve import merging_on
 class Outcome(NamedTuple):
     result: Result
     row_files: tuple[str, ...]
+
+
+Then: TypeAlias = Callable[[Outcome], Outcome]
 
 
 @dataclass(frozen=True)
@@ -73,23 +76,24 @@ class Job:
         with self.on_device():
             return first.merge(rest)
 
-    def finish(self, name: str, expected: int | None, resume: Resume | None, tally: Tally) -> Outcome:
-        """Check the merged state against the `expected` rows of the data called `name`, and finish and save it."""
+    def finish(self, name: str, expected: int | None, tally: Tally) -> Outcome:
+        """Check the merged state against the `expected` rows of the data called `name`, and finish it."""
         partial = self.moved(tally).partial
-        if expected is not None and (found := partial.rows + tally.left_out) != expected:
-            raise RunError(f"{name} has {expected:,} rows, but {found:,} were counted. Did it change during the run?")
+        require_counted(name, expected, partial.rows + tally.left_out)
         if not partial.rows:
             dropped = "".join(f" Dropped {count:,}: {reason}." for reason, count in sorted(partial.dropped.items()))
             raise EvalError(
                 f"No rows of {name} are left to evaluate, after `where`, weights of 0 and `missing`.{dropped}"
             )
         with self.on_device():
-            result = Result.of(self.plan, partial, self.device, self.curves)
-            if resume and not resume.current:
-                counted = dict.fromkeys(resume.inputs, state.WHOLE)
-                saved = state.Saved(self.plan, tally, self.device, counted, resume.fingerprint)
-                state.save(resume.folder.drafts / state.FILE_NAME, saved)
-        return Outcome(result, tally.row_files)
+            return Outcome(Result.of(self.plan, partial, self.device, self.curves), tally.row_files)
+
+    def save(self, resume: Resume, tally: Tally) -> None:
+        """Draft the output folder's state."""
+        counted = dict.fromkeys(resume.inputs, state.WHOLE)
+        saved = state.Saved(self.plan, tally, self.device, counted, resume.fingerprint)
+        with self.watch.reporting(), self.on_device():
+            state.save(resume.folder.drafts / state.FILE_NAME, saved)
 
     def on_device(self) -> AbstractContextManager[None]:
         if self.cudf:

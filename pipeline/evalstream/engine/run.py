@@ -1,10 +1,10 @@
 """Running a plan over a source, in this process or on a cluster."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import dask.threaded
 
@@ -12,9 +12,9 @@ from evalstream.batch.batch import Facts
 from evalstream.config.spec import Engine
 from evalstream.engine import gpu
 from evalstream.engine.graph import Crew, build
-from evalstream.engine.job import Job, Outcome
+from evalstream.engine.job import Job, Outcome, Then
 from evalstream.engine.placement import place
-from evalstream.engine.watch import LocalWatch, Progress
+from evalstream.engine.watch import LocalWatch, Progress, Silent
 from evalstream.plan import Plan
 from evalstream.results.result import Result
 from evalstream.sources.contract import Source
@@ -31,7 +31,16 @@ class Runner(Protocol):
     def name(self) -> str:
         """What runs the graph, for the result."""
 
-    def compute(self, job: Job, source: Source, resume: Resume | None, progress: Progress) -> Outcome: ...
+    def compute(self, job: Job, source: Source, resume: Resume | None, progress: Progress, then: Then) -> Outcome:
+        """Return `then` of the graph's outcome, which is called while the state is still being saved."""
+
+
+class Survey(NamedTuple):
+    """A pass that comes first, and settles facts for the run."""
+
+    plan: Plan
+    source: Source
+    facts: Callable[[Result], Facts]
 
 
 def run(
@@ -39,45 +48,52 @@ def run(
     source: Source,
     progress: Progress,
     resume: Resume | None = None,
-    known: Facts | None = None,
+    survey: Survey | None = None,
     curves: bool = True,
 ) -> Result:
     """With `resume`, go on from the work that its folder holds, and publish the result there.
 
-    `known` are facts settled beforehand. Without `curves`, the result has no points to plot.
+    Without `curves`, the result has no points to plot.
     """
     began, rest = time.perf_counter(), resume.rest(source) if resume else source
-    with _runner(plan.config.engine, rest) as runner:
-        job = Job(
-            plan,
-            runner.device,
-            LocalWatch(progress),
-            known or {},
-            curves=curves,
-            saving=resume is not None,
-            row_folder=resume.folder.new_rows if resume and resume.rows else None,
-            cudf=runner.device == "gpu" and (source.device is None or gpu.is_warm()),
-        )
-        if job.cudf:
-            gpu.start_cudf()
-        while True:
-            progress.start(None if plan.config.where else rest.rows)  # only the rows that pass are counted
-            try:
-                outcome = runner.compute(job, source, resume, progress)
-                break
-            except DisagreementError as error:
-                # Parts disagree, as on the negative label. Reading again with the first answer names the row at fault.
-                if error.facts.items() <= job.known.items():
-                    raise
-                job = replace(job, known={**job.known, **error.facts})
     reused = {"reused": round(1 - rest.size / source.size, 4)} if resume and resume.done else {}
-    seconds = time.perf_counter() - began
-    result = outcome.result.with_run(
-        engine=runner.name, seconds=seconds, data=source.name, files=source.files, **reused
-    )
+
+    def drafted(outcome: Outcome) -> Outcome:
+        seconds = time.perf_counter() - began
+        result = outcome.result.with_run(
+            engine=runner.name, seconds=seconds, data=source.name, files=source.files, **reused
+        )
+        if resume:
+            resume.folder.draft(result)
+        return outcome._replace(result=result)
+
+    with _runner(plan.config.engine, rest) as runner:
+        cudf = runner.device == "gpu" and (source.device is None or gpu.is_warm())
+        if cudf:
+            gpu.start_cudf()
+        job = Job(plan, runner.device, LocalWatch(progress), curves=curves, cudf=cudf)
+        if survey and rest.size:
+            first = _agreed(runner, replace(job, plan=survey.plan), survey.source, None, Silent(), lambda same: same)
+            job = replace(job, known=survey.facts(first.result))
+        if resume:
+            job = replace(job, saving=True, row_folder=resume.folder.new_rows if resume.rows else None)
+        outcome = _agreed(runner, job, source, resume, progress, drafted)
     if resume:
-        resume.folder.publish(result, outcome.row_files)
-    return result
+        resume.folder.publish(outcome.row_files)
+    return outcome.result
+
+
+def _agreed(runner: Runner, job: Job, source: Source, resume: Resume | None, progress: Progress, then: Then) -> Outcome:
+    """Where parts disagree, as on the negative label, reading again with the first answer names the row at fault."""
+    while True:
+        # Under `where`, only the rows that pass are counted.
+        progress.start(None if job.plan.config.where else (resume.rest(source) if resume else source).rows)
+        try:
+            return runner.compute(job, source, resume, progress, then)
+        except DisagreementError as error:
+            if error.facts.items() <= job.known.items():
+                raise
+            job = replace(job, known={**job.known, **error.facts})
 
 
 @contextmanager
@@ -105,12 +121,19 @@ class _InProcess:
     def name(self) -> str:
         return "1 GPU" if self.device == "gpu" else f"the CPU with {self.threads} thread{'s' * (self.threads > 1)}"
 
-    def compute(self, job: Job, source: Source, resume: Resume | None, progress: Progress) -> Outcome:
-        watch = LocalWatch(progress)
+    def compute(self, job: Job, source: Source, resume: Resume | None, progress: Progress, then: Then) -> Outcome:
+        watch, outcomes = LocalWatch(progress), []
         job = replace(job, watch=watch, gpu=gpu.current_gpu() if self.device == "gpu" else 0)
         graph = build(job, source, Crew(1, self.threads), resume)
+
+        def after_task(key: object, value: Outcome, *_: object) -> None:
+            if key == graph.result:
+                outcomes.append(then(value))
+
         try:
-            outcome: Outcome = dask.threaded.get(graph.tasks, graph.result, num_workers=self.threads)
+            # Dask's `Callback` is global, and so would see the tasks of other threads' runs too.
+            callbacks = [(None, None, None, after_task, None)]
+            dask.threaded.get(graph.tasks, [graph.result, *graph.saves], num_workers=self.threads, callbacks=callbacks)
         finally:
             watch.stop()
-        return outcome
+        return outcomes[0]

@@ -5,14 +5,14 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
-from itertools import islice
 from typing import Any
 
 from evalstream.engine.checkpoint import Checkpoint, Target
 from evalstream.engine.job import Job
 from evalstream.engine.pile import Pile
+from evalstream.engine.stash import Slot
 from evalstream.engine.watch import StoppedError
-from evalstream.sources.contract import Chunk, Part
+from evalstream.sources.contract import Chunk, Part, dealt
 from evalstream.sources.rows import rows_after
 from evalstream.store.tally import Tally
 
@@ -26,11 +26,18 @@ class Segment:
     parts: Sequence[Part]
     threads: int
     target: Target | None = None
+    slot: Slot | None = None
 
     def fold(self, job: Job, *inputs: Any) -> Tally:
         """`inputs` are the results of the parts' `needs`."""
         with job.watch.reporting() as report:
-            return _Folding(self, replace(job, threads=self.threads), inputs, report).run()
+            if self.slot and (kept := self.slot.recall()):
+                return kept
+            tally = _Folding(self, replace(job, threads=self.threads), inputs, report).run()
+        if self.slot:
+            with job.on_device():
+                self.slot.keep(tally)
+        return tally
 
 
 class _Folding:
@@ -38,8 +45,7 @@ class _Folding:
 
     def __init__(self, segment: Segment, job: Job, inputs: Sequence[Any], report: Callable[[int], None]) -> None:
         self._segment, self._job, self._parts = segment, job, segment.parts
-        given = iter(inputs)
-        self._inputs = [list(islice(given, len(part.needs))) for part in segment.parts]
+        self._inputs = dealt(segment.parts, inputs)
         self._report = report
         self._pile = Pile(job.device, segment.threads, job.on_device)
         self._checkpoint = segment.target and Checkpoint(segment.target, job.plan, job.device, segment.parts)

@@ -1,8 +1,9 @@
 """What a run asks of its data, and what it gets back. The rest of the package sees sources only through these."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Protocol, Self, TypeAlias
 
@@ -201,6 +202,12 @@ class Part(Protocol):
 
     def read_smaller(self, most: int, *inputs: Any) -> Iterator[Chunk]:
         """Yield the same rows in the same order, holding only about `most` at a time if it can."""
+
+
+def dealt(parts: Iterable[Part], inputs: Iterable[Any]) -> list[list[Any]]:
+    """Divide the results of all these parts' `needs` among them."""
+    given = iter(inputs)
+    return [list(islice(given, len(part.needs))) for part in parts]
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,7 +6,9 @@ import os
 import struct
 import zlib
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import reduce
 from pathlib import Path
 from typing import Any, BinaryIO
 from uuid import uuid4
@@ -46,14 +48,13 @@ class Arrays:
 def write(path: Path, header: dict[str, Any], arrays: Arrays) -> None:
     """After any crash, `path` holds the old file or the whole new one."""
     text = json.dumps(header, allow_nan=False, separators=(",", ":")).encode()
-    draft, checksum = path.with_name(f".{path.name}.{uuid4().hex[:8]}.tmp"), 0
+    draft = path.with_name(f".{path.name}.{uuid4().hex[:8]}.tmp")
     try:
-        with draft.open("xb") as file:
+        with draft.open("xb") as file, ThreadPoolExecutor(1) as pool:
+            checksum = pool.submit(reduce, lambda so_far, block: zlib.crc32(block, so_far), arrays.blocks, 0)
             file.write(_PREFIX.pack(_MAGIC, VERSION, zlib.crc32(text), len(text), arrays.size) + text)
-            for block in arrays.blocks:
-                file.write(block)
-                checksum = zlib.crc32(block, checksum)
-            file.write(_CHECKSUM.pack(checksum))
+            file.writelines(arrays.blocks)
+            file.write(_CHECKSUM.pack(checksum.result()))
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)

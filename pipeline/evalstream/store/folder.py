@@ -48,9 +48,11 @@ class Folder:
     def has_row_files(self, names: Iterable[str]) -> bool:
         return all((self.new_rows / name).exists() or (self.path / _ROWS / name).exists() for name in names)
 
-    def publish(self, result: Result, row_files: Sequence[str]) -> None:
-        """Replace the earlier result with this one, and with the state in `drafts` if there is a new one."""
+    def draft(self, result: Result) -> None:
         files.write_files(result, self.drafts)
+
+    def publish(self, row_files: Sequence[str]) -> None:
+        """Replace the earlier result with the one in `drafts`, and the state too if there is a new one."""
         drafts = {draft.name: draft for draft in self.drafts.iterdir()}
         self._require_own(drafts)  # again, since the run may have been long
         # results.json goes first and comes back last, so whoever finds it finds the files that belong with it.

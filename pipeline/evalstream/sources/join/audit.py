@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
 
-from evalstream.errors import EvalError
+from evalstream.errors import EvalError, require_counted
 from evalstream.sources.contract import Wanted
 from evalstream.sources.rows import Rows
 from evalstream_kernels.arrays import Array, namespace
@@ -30,6 +30,8 @@ class Example(NamedTuple):
 class Audit:
     """The findings of one bucket of keys."""
 
+    rows: Sequence[int]
+    """Of each table."""
     faults: Counter[Fault] = field(default_factory=Counter)
     examples: dict[Fault, list[Example]] = field(default_factory=dict)
     dropped: Counter[str] = field(default_factory=Counter)
@@ -48,8 +50,10 @@ class Audit:
         ]
 
 
-def conclude(key: str, *audits: Audit) -> Iterator[Rows]:
-    """Refuse a join that has faults, or else report what it dropped."""
+def conclude(key: str, tables: Sequence[tuple[str, int | None]], *audits: Audit) -> Iterator[Rows]:
+    """Refuse a join that has faults, or else report what it dropped. `tables` are names, with rows where known."""
+    for (name, expected), *counts in zip(tables, *(audit.rows for audit in audits), strict=True):
+        require_counted(name, expected, sum(counts))
     faults = sum((audit.faults for audit in audits), Counter())
     if faults:
         lines = [

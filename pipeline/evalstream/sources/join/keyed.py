@@ -45,7 +45,8 @@ def joined(join: Join, tables: Sequence[Table], together: Wanted | None, pace: P
         flow = Flow(stream, [together], lambda: join.match(heads())[0], partial(_units, tables))
         stream = _gathered(flow, inner)
     keys = " and ".join(repr(key.column) for key in join.recipe.keys)
-    parts = [*stream.parts, Reading(partial(conclude, keys), 0, audits)]
+    counts = [(table.name, table.rows) for table in tables]
+    parts = [*stream.parts, Reading(partial(conclude, keys, counts), 0, audits)]
     return Stream(parts, stream.graph).map(partial(Rows.to, device=pace.device))
 
 

@@ -42,7 +42,7 @@ class Join:
     def match(self, tables: Sequence[Rows]) -> tuple[Rows, Audit]:
         """Return the joined and filtered rows, or none if the audit has faults. `tables` are the data and the sides."""
         data, *others = tables
-        audit, keys = Audit(), self.recipe.keys
+        audit, keys = Audit([table.rows for table in tables]), self.recipe.keys
         models = [other for side, other in zip(self.sides, others, strict=True) if not side.lookup]
         (ours, *theirs), count = self._codes(data, keys, self.sides, models)
         slots = [self._slots(*each, count, audit) for each in zip(self.sides, models, theirs, strict=False)]

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial, reduce
-from itertools import islice
 from typing import Any, cast
 
 from evalstream.errors import EvalError
+from evalstream.sources.contract import dealt
 from evalstream.sources.rows import Rows
 from evalstream.sources.table import CountedTable, Pace, Reading, Stream, Table
 
@@ -41,7 +41,7 @@ def _part(names: Sequence[str], tables: Sequence[Sequence[Reading]]) -> Reading:
 
 def _read(names: Sequence[str], tables: Sequence[Sequence[Reading]], *inputs: Any) -> Iterator[Rows]:
     given = iter(inputs)
-    readers = [_chained([(part, list(islice(given, len(part.needs)))) for part in parts]) for parts in tables]
+    readers = [_chained(parts, dealt(parts, given)) for parts in tables]
     pending, done = [next(reader, None) for reader in readers], 0
     while len(chunks := [rows for rows in pending if rows is not None]) == len(readers):
         count = min(rows.rows for rows in chunks)
@@ -58,5 +58,5 @@ def _read(names: Sequence[str], tables: Sequence[Sequence[Reading]], *inputs: An
     require_equal(names, [done + count for count in left])
 
 
-def _chained(parts: Sequence[tuple[Reading, list[Any]]]) -> Iterator[Rows]:
-    return (rows for part, inputs in parts for rows in part.read(*inputs))
+def _chained(parts: Sequence[Reading], inputs: Sequence[list[Any]]) -> Iterator[Rows]:
+    return (rows for part, own in zip(parts, inputs, strict=True) for rows in part.read(*own))
