@@ -66,8 +66,6 @@ def test_losses_follow_their_definitions(xp, dtype):
         np.testing.assert_allclose(to_host(got.log_loss), -np.log(own.clip(eps, 1 - eps)), rtol=1e-11)
         np.testing.assert_allclose(to_host(got.brier), (errors**2).sum(axis=1), rtol=1e-10)
         np.testing.assert_allclose(to_host(got.total), wide.sum(axis=1), rtol=1e-10)
-        assert np.array_equal(to_host(got.confidence), wide.max(axis=1))
-        assert np.array_equal(to_host(got.best), wide.argmax(axis=1))
 
 
 def test_mean_losses_equal_scikit_learns(xp):

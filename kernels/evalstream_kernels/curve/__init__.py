@@ -142,9 +142,8 @@ def from_histogram(counts: Array) -> Points:
     )
     cells = xp.flatnonzero(xp.logical_or(negative, positive))
     offsets = xp.searchsorted(cells, xp.arange(groups + 1, dtype=np.int64) * bins)
-    return Points(
-        encode((cells % bins).astype(np.int32)), offsets, negative[cells], positive[cells], np.dtype(np.int32)
-    )
+    keys = encode((cells % bins if groups > 1 else cells).astype(np.int32))
+    return Points(keys, offsets, negative[cells], positive[cells], np.dtype(np.int32))
 
 
 def areas(negative: Array, positive: Array, offsets: Array, host: bool = False) -> Areas:

@@ -41,7 +41,7 @@ def tally(score: Array, labels: BinaryLabels, weight: Array | None, groups: Grou
         return cuda_tables.tally(rows)
     words = rows.words()
     words.sort()
-    starts = packing.offsets(words, groups.count)
+    starts = packing.offsets(words, groups.count) if groups.count > 1 else None
     marks = mark_runs(words, ~words.dtype.type((2 << packing.row_bits) - 1), None)
     points = marks.allocate(starts, mass_type(weight), score.dtype, 0)
     macros = {"SCORE": ctype(score.dtype), "WORD": ctype(words.dtype), "WEIGHT": weight_type(weight)}

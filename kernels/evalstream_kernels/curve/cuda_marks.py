@@ -33,11 +33,14 @@ class Marks:
     def chunks(self) -> int:
         return len(self.before) - 1
 
-    def allocate(self, starts: Array, mass: np.dtype[Any], dtype: np.dtype[Any], shift: int) -> Points:
-        """Return one unwritten point for each mark, in the groups that begin at `starts` in the sequence."""
-        offsets = cp.empty(len(starts), np.int64)
-        arguments = self.words, self.before, starts, np.int64(len(starts)), offsets
-        _kernel("rank_places")(grid(len(starts), THREADS), (THREADS,), arguments)
+    def allocate(self, starts: Array | None, mass: np.dtype[Any], dtype: np.dtype[Any], shift: int) -> Points:
+        """Return one unwritten point for each mark, in the groups that begin at `starts` in the sequence, or in one."""
+        if starts is None:
+            offsets = self.before[:: self.chunks].copy()
+        else:
+            offsets = cp.empty(len(starts), np.int64)
+            arguments = self.words, self.before, starts, np.int64(len(starts)), offsets
+            _kernel("rank_places")(grid(len(starts), THREADS), (THREADS,), arguments)
         keys, negative, positive = (cp.empty(self.total, kind) for kind in (key_type(dtype), mass, mass))
         return Points(keys, offsets, negative, positive, dtype, shift)
 

@@ -45,7 +45,8 @@ def tally(rows: Rows) -> Points:
 
     pieces = cp.asarray(_pieces(starts, sizes))
     mark((len(pieces),), (TABLE_THREADS,), (entries, pieces, words))
-    first_cells = cp.arange(rows.groups.count + 1, dtype=np.int64) << rows.packing.code_bits
+    groups = rows.groups.count
+    first_cells = cp.arange(groups + 1, dtype=np.int64) << rows.packing.code_bits if groups > 1 else None
     marks = Marks.count(words)
     points = marks.allocate(first_cells, np.dtype(np.int64), rows.score.dtype, 0)
     points.negative.fill(0)

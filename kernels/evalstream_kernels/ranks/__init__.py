@@ -20,13 +20,11 @@ class Ranks:
 
 @dataclass(frozen=True, slots=True)
 class Losses:
-    """float64[n] arrays, but for `best`, which is as in `Ranks`."""
+    """float64[n] arrays."""
 
     log_loss: Array  # -log of the label's score, clipped to [eps, 1 - eps] of the score's type
     brier: Array  # the squared distance from the one-hot label
-    confidence: Array  # the top score
     total: Array  # the sum of the scores
-    best: Array
 
 
 def from_scores(scores: Array, label: Array) -> Ranks:
@@ -58,7 +56,7 @@ def probability_losses(scores: Array, label: Array) -> Losses:
     A score outside [0, 1] or a label outside [0, classes) is a bad value. Integer scores are clipped as float64.
     """
     _require_matrix(scores, label)
-    losses = Losses(*(namespace(scores).empty(len(label), dtype) for dtype in [np.float64] * 4 + [np.int32]))
+    losses = Losses(*(namespace(scores).empty(len(label), np.float64) for _ in range(3)))
     eps = np.float64(np.finfo(scores.dtype if scores.dtype.kind == "f" else np.float64).eps)
     if len(label) and not backend(__name__, scores).probability_losses(scores, label, eps, losses):
         raise BadValueError(f"a score is outside [0, 1], or a label is outside [0, {scores.shape[1]})")

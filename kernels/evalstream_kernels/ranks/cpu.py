@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from evalstream_kernels.arrays import Array, Ragged
-from evalstream_kernels.jit import inline, jit
+from evalstream_kernels.jit import inline, jit, summing
 from evalstream_kernels.ranks import ABSENT, Losses, Ranks
 
 
@@ -75,28 +75,31 @@ def _find(classes: Array, offsets: Array, labels: Array, out: Array) -> None:
 def probability_losses(scores: Array, label: Array, eps: np.float64, out: Losses) -> bool:
     scores = scores.astype(np.promote_types(scores.dtype, np.float32), copy=False)  # Numba has no float16
     label = label.astype(np.int64, copy=False)
-    return _losses(scores, label, eps, out.log_loss, out.brier, out.confidence, out.total, out.best)
+    if not _losses(scores, label, eps, out.log_loss, out.brier, out.total):
+        return False
+    np.negative(np.log(out.log_loss, out=out.log_loss), out=out.log_loss)  # NumPy's logarithm vectorises
+    return True
 
 
-@jit
-def _losses(
-    scores: Array, labels: Array, eps: Any, log_loss: Array, brier: Array, confidence: Array, total: Array, best: Array
-) -> bool:
+@summing
+def _losses(scores: Array, labels: Array, eps: Any, clipped: Array, brier: Array, total: Array) -> bool:
+    classes = scores.shape[1]
     for i in range(len(labels)):
-        row, label = scores[i], labels[i]
-        if not 0 <= label < len(row):
+        label = labels[i]
+        if not 0 <= label < classes:
             return False
-        squares, mass, top, first, valid = 0.0, 0.0, -1.0, 0, True
-        for j in range(len(row)):
-            p: Any = np.float64(row[j])
-            error = p - (j == label)
-            squares += error * error
+        squares, mass, valid = 0.0, 0.0, True
+        for j in range(classes):
+            p: Any = np.float64(scores[i, j])
+            squares += _squared_error(p, j == label)
             mass += p
             valid &= (p >= 0) & (p <= 1)
-            first = j if p > top else first
-            top = p if p > top else top
         if not valid:
             return False
-        log_loss[i] = -np.log(min(max(np.float64(row[label]), eps), 1 - eps))
-        brier[i], confidence[i], total[i], best[i] = squares, top, mass, first
+        clipped[i], brier[i], total[i] = min(max(np.float64(scores[i, label]), eps), 1 - eps), squares, mass
     return True
+
+
+@inline
+def _squared_error(p: float, is_label: bool) -> float:
+    return (p - is_label) * (p - is_label)

@@ -20,8 +20,7 @@ def from_scores(scores: Array, label: Array, out: Ranks) -> bool:
 
 
 def probability_losses(scores: Array, label: Array, eps: np.float64, out: Losses) -> bool:
-    arguments = (eps, out.log_loss, out.brier, out.confidence, out.total, out.best)
-    return _scan("ranks/losses.cu", "probability_losses", scores, label, arguments)
+    return _scan("ranks/losses.cu", "probability_losses", scores, label, (eps, out.log_loss, out.brier, out.total))
 
 
 def from_classes(ranked: Ragged, label: Array, out: Array) -> None:

@@ -12,19 +12,6 @@ constexpr int SUMMARY_BYTES = 40;  // the room that cuda.py gives each part
 constexpr int IN_FLIGHT = 4;
 constexpr int WIDTH = 16 / sizeof(SCORE);
 
-// The highest value so far, at the lowest index that has it.
-template <typename T> struct Top {
-    T value;
-    i32 index;
-
-    __device__ void add(T later, i32 at) {
-        if (later > value) value = later, index = at;
-    }
-    __device__ void merge(Top other) {
-        if (other.value > value || (other.value == value && other.index < index)) *this = other;
-    }
-};
-
 template <typename Summary> __device__ __forceinline__ void merge_team(Summary& summary, i32 lanes) {
     for (i32 step = lanes / 2; step; step /= 2) {
         u32 words[sizeof(Summary) / 4];

@@ -4,6 +4,19 @@
 // Variants: SCORE=f32,f16,f64,u8,i64 LABEL=i64,i32,u8,u64,i16
 #include "ranks/scan.cuh"
 
+// The highest value so far, at the lowest index that has it.
+template <typename T> struct Top {
+    T value;
+    i32 index;
+
+    __device__ void add(T later, i32 at) {
+        if (later > value) value = later, index = at;
+    }
+    __device__ void merge(Top other) {
+        if (other.value > value || (other.value == value && other.index < index)) *this = other;
+    }
+};
+
 // A value that orders as the score does. A float32 goes by its bits, since -ftz=true would tie subnormals with zero.
 template <typename T> __device__ __forceinline__ auto ordered(T score) { return widen(score); }
 __device__ __forceinline__ i32 ordered(f32 score) {

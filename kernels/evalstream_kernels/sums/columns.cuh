@@ -11,7 +11,6 @@ constexpr int PACK = 4;  // rows in one wide load
 constexpr int ROWS = PACK * PACKS;
 constexpr int TILE = 32 * ROWS;
 
-
 template <typename T> struct Column {
     struct alignas(PACK * sizeof(T) < 16 ? PACK * sizeof(T) : 16) Pack { T values[PACK]; };
 

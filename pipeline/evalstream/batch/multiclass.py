@@ -13,6 +13,8 @@ from evalstream.lazy import lazy
 from evalstream_kernels import draws, ranks
 from evalstream_kernels.arrays import Array, Groups, Ragged, as_float64, comparable
 
+_SUM_SLACK = 0.05
+
 
 class Ids(NamedTuple):
     label: Array
@@ -89,10 +91,16 @@ class MulticlassRows(Rows):
         """For metrics of probabilities. Rows must sum to 1, give or take rounding in a file or in 16 bits."""
         scores = self.scores("a metric of probabilities")
         losses = ranks.probability_losses(scores, self.ids.label)
-        self.batch.refuse_any(
-            abs(losses.total - 1) > 0.05, self.field[:1], "is in a row of probabilities that do not sum to 1."
-        )
+        if losses.total.min() < 1 - _SUM_SLACK or losses.total.max() > 1 + _SUM_SLACK:
+            wrong = (losses.total < 1 - _SUM_SLACK) | (losses.total > 1 + _SUM_SLACK)
+            self.batch.refuse_any(wrong, self.field[:1], "is in a row of probabilities that do not sum to 1.")
         return losses
+
+    @property
+    def confidence(self) -> Array:
+        """The predicted class's probability, as stored."""
+        _ = self.losses  # refuses what are not probabilities
+        return self._scores.ravel().take(self.xp.arange(0, self._scores.size, self._scores.shape[1]) + self.predicted)
 
     def drawn(self, count: int, replacement: bool) -> Array:
         """Return classes[rows, count], drawn from each row's scores."""

@@ -90,12 +90,11 @@ class TopReliability(ClassProbabilities):
     bins: int
 
     def accumulate(self, rows: MulticlassRows, slicing: Slicing) -> Sums:
-        top = rows.losses.confidence
-        # Binned in the scores' own type, as the binary task does.
-        scaled = top.astype(np.result_type(rows.scores("ece").dtype, np.float32)) * self.bins
-        cell = rows.xp.minimum(scaled.astype(np.int32), self.bins - 1)
+        top = rows.confidence
+        top = top.astype(np.result_type(top.dtype, np.float32), copy=False)  # binned in it, as the binary task does
+        cell = rows.xp.minimum((top * self.bins).astype(np.int32), self.bins - 1)
         return Sums.by_cell(
-            slicing, cell, self.bins, rows.batch.weight, hits=rows.losses.best == rows.ids.label, score=top
+            slicing, cell, self.bins, rows.batch.weight, hits=rows.predicted == rows.ids.label, score=top
         )
 
 
