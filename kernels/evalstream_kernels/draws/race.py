@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from evalstream_kernels.arrays import Array, as_float64, namespace
+from evalstream_kernels.arrays import Array, as_float64, device_of, namespace
 from evalstream_kernels.hashing import Identities, Stream, hash_numbers, uniforms
 
 _NEVER = 2**63 - 1
@@ -21,19 +21,33 @@ def finish(weights: Array, done: int, seed: int, identities: Identities, drawn: 
     rows, classes = weights.shape
     # Each row's classes get a run of identities that starts at a random place.
     starts = hash_numbers(identities.array())
-    step = max(1, _BLOCK_WEIGHTS[identities.device] // classes)
+    size = _BLOCK_WEIGHTS[identities.device]
+    step = max(1, size // classes)
     for first in range(0, rows, step):
         block = slice(first, first + step)
-        cells = (starts[block, None] + xp.arange(classes, dtype=np.uint64)).ravel()
-        chances = uniforms(Identities(len(cells), identities.device, values=cells), seed, 0, Stream.RACE)
-        times = _arrival_times(weights[block], chances.reshape(-1, classes))
+        times = xp.empty(weights[block].shape, np.int64)
+        for low in range(0, classes, size):
+            cells = starts[block, None] + xp.arange(low, min(low + size, classes), dtype=np.uint64)
+            chances = uniforms(Identities(cells.size, identities.device, values=cells.ravel()), seed, 0, Stream.RACE)
+            times[:, low : low + size] = _arrival_times(weights[block, low : low + size], chances.reshape(cells.shape))
         row = xp.arange(len(times))[:, None]
         times[row, drawn[block, :done]] = _NEVER
-        order = xp.argsort(times, axis=1, kind="stable")[:, : drawn.shape[1] - done]
+        order = _earliest(times, drawn.shape[1] - done)
         if (times[row, order[:, -1:]] == _NEVER).any():
             return False
         drawn[block, done:] = order
     return True
+
+
+def _earliest(times: Array, count: int) -> Array:
+    """Return the positions of each row's lowest times, in order. The lower position wins a tie."""
+    if device_of(times) == "cpu":
+        # NumPy's unstable selection and sort use SIMD, and are right unless a tie shows.
+        few = np.argpartition(times, count, axis=1)[:, : count + 1]
+        few = np.take_along_axis(few, np.take_along_axis(times, few, 1).argsort(axis=1), 1)
+        if np.diff(np.take_along_axis(times, few, 1), axis=1).all():
+            return few[:, :count]
+    return namespace(times).argsort(times, axis=1, kind="stable")[:, :count]
 
 
 def _arrival_times(weights: Array, chances: Array) -> Array:
