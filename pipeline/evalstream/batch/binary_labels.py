@@ -11,7 +11,7 @@ from evalstream.batch.values import as_number, commonest, first, is_list, is_num
 from evalstream.config.spec import Config
 from evalstream.errors import EvalError
 from evalstream.sources.contract import Wanted
-from evalstream_kernels.arrays import Array, BinaryLabels, to_device, to_host
+from evalstream_kernels.arrays import Array, BinaryLabels, to_host
 
 NEGATIVE = "the negative label"
 
@@ -31,8 +31,9 @@ def two_classes(batch: Batch, wanted: Wanted) -> BinaryLabels:
             return BinaryLabels(values, stored, stored if other is None else other)
     codes, distinct = column.encode()
     keys = [binary_key(value) for value in distinct.to_pylist()]
-    is_positive = to_device(np.array([key == positive for key in keys], np.bool_), column.device)[codes]
-    negative = _negative(batch, wanted, is_positive, True)
+    first_positive = keys.index(positive) if positive in keys else -1
+    classes = recode(codes, [first_positive if key == positive else code for code, key in enumerate(keys)])
+    negative = _negative(batch, wanted, classes, first_positive, coded=True)
     return BinaryLabels(recode(codes, [1 if key == positive else 0 if key == negative else 2 for key in keys]))
 
 
@@ -88,7 +89,7 @@ def _scored(model: str) -> str:
     return f"whether {model!r} has scores"
 
 
-def _negative(batch: Batch, wanted: Wanted, values: Array, positive: float) -> str | None:
+def _negative(batch: Batch, wanted: Wanted, values: Array, positive: float, coded: bool = False) -> str | None:
     """Return the negative label: the one known from other rows, else the first value here that is not positive."""
     if (known := batch.known(NEGATIVE)) is not None:
         return batch.agree(NEGATIVE, known)
@@ -96,7 +97,7 @@ def _negative(batch: Batch, wanted: Wanted, values: Array, positive: float) -> s
     row = first(head != positive)
     if row is None and (row := first(values != positive)) is None:
         return None
-    at_hand = row < _HEAD and values.dtype != np.bool_
+    at_hand = row < _HEAD and not coded and values.dtype != np.bool_
     value = head[row].item() if at_hand else value_at(batch.column(wanted), row)
     if value != value:
         batch.handle_missing((wanted,), nan=True)

@@ -25,6 +25,7 @@ from evalstream_kernels.arrays import Device
 
 _OPENING_BYTES = 2**14
 """What even the smallest piece costs, so that many tiny files are shared among the readers."""
+_FILES_IN_A_PART = 8
 _LEAST_CUT_GROUP = 2**22
 """cuDF fetches a whole row group for any of its rows, so a smaller one is read whole and then sliced."""
 
@@ -78,14 +79,16 @@ class FileTable:
 
     def head(self) -> Rows:
         first = Piece(self._files[0], 0, 0, 1 if self.rows else None, 0)
-        return next(self._selection.read([first], Pace("cpu", 1, 1), False)).slice(0, 0)
+        return next(self._selection.read([first], Pace("cpu", 1, 1))).slice(0, 0)
 
     def stream(self, pace: Pace) -> Stream:
         longest = self._longest_piece(pace)
+        # Files far smaller than a part need no cutting at their row groups to make even parts.
+        whole = 0 if self._tests else self.size // (_FILES_IN_A_PART * pace.part_count(self.size, self.rows))
         pieces = [
             self._piece(number, *rows)
-            for number, file in enumerate(self._files)
-            for stretch in file.stretches(self._tests_in(file))
+            for number, (file, size) in enumerate(zip(self._files, self._sizes, strict=True))
+            for stretch in ([(0, file.rows)] if size <= whole else file.stretches(self._tests_in(file)))
             for start, stop in self._undone(number, *stretch)
             for rows in _cut(start, stop, longest)
         ]
@@ -111,7 +114,7 @@ class FileTable:
             from evalstream.sources.formats import parquet_gpu
 
             return parquet_gpu.plan(self._selection, parts, pace)
-        read = partial(self._selection.read, pace=pace, threaded=len(parts) < pace.readers or pace.device == "gpu")
+        read = partial(self._selection.read, pace=pace, threads=-(-pa.cpu_count() // min(len(parts), pace.readers)))
         smaller = partial(_read_smaller, self._selection, pace)
         readings = [part_of(pieces, partial(read, pieces), partial(smaller, pieces)) for pieces in parts]
         if self.rows is None:
@@ -201,7 +204,7 @@ class FileTable:
 
 
 def _read_smaller(selection: Selection, pace: Pace, pieces: Sequence[Piece], most: int) -> Iterator[Rows]:
-    return selection.read(pieces, replace(pace, partition_rows=most), False)
+    return selection.read(pieces, replace(pace, partition_rows=most))
 
 
 def _divided(

@@ -1,7 +1,6 @@
 """The opened files of one table."""
 
 from collections.abc import Collection, Sequence
-from functools import partial
 from itertools import compress
 from pathlib import Path
 
@@ -13,7 +12,7 @@ from evalstream.sources.columns.arrow import arrow_column
 from evalstream.sources.columns.buffers import from_strings
 from evalstream.sources.conditions import Test
 from evalstream.sources.formats.base import DataFile
-from evalstream.sources.formats.detect import open_file, with_formats
+from evalstream.sources.formats.detect import opener, with_formats
 from evalstream.sources.listing import Entry, describe, list_files
 from evalstream.sources.names import find
 from evalstream.sources.opening import each_file
@@ -33,7 +32,7 @@ class FileSet:
             raise self._no_rows(listed)
         self.format, entries = with_formats(entries, files.format)
         self.keys = list(dict.fromkeys(key for entry in entries for key in entry.folder_keys()))
-        opened = partial(open_file, format=self.format, expected=expected, layouts=[])
+        opened = opener(self.format, expected)
         for test in tests:
             key = find(test.name, self.keys, self.name)
             if key and not find(test.name, opened(entries[0]).names, self.name):

@@ -108,7 +108,7 @@ class Selection:
     def columns_in(self, file: DataFile) -> list[tuple[str, Role]]:
         return [(resolve(field.name, file.names, (), file.entry.name), field.wanted.role) for field in self.stored]
 
-    def read(self, pieces: Sequence[Piece], pace: Pace, threaded: bool) -> Iterator[Rows]:
+    def read(self, pieces: Sequence[Piece], pace: Pace, threads: int = 1) -> Iterator[Rows]:
         """Read on the host. Small batches are merged, so that many small files cost few kernel launches."""
         most = pace.chunk_rows(self.row_bytes) if self.row_bytes else pace.partition_rows
         batch_bytes = min(pace.chunk_bytes, _MOST_BATCH_BYTES)
@@ -125,7 +125,7 @@ class Selection:
             batches, runs, rows, size = [], [], 0, 0
             return chunk
 
-        for batch in self._batches(pieces, Batching(most, batch_bytes, threaded)):
+        for batch in self._batches(pieces, Batching(most, batch_bytes, threads)):
             count = len(batch.columns[0])
             if most and batches and rows + count > most:
                 yield merged()

@@ -51,8 +51,8 @@ class Batching(NamedTuple):
     rows: int | None
     """The most rows in a batch. None only where the bytes in a row are not known."""
     bytes: int
-    threaded: bool
-    """Whether there are idle cores to decode on."""
+    threads: int = 1
+    """To decode on."""
 
 
 class DataFile(ABC):
@@ -96,13 +96,13 @@ class DataFile(ABC):
     @classmethod
     def read_together(cls, files: Sequence[Self], columns: Sequence[tuple[str, Role]]) -> list[Column]:
         """Return all the rows of a few tiny files that share a layout."""
-        batches = (batch for file in files for batch in file.read(columns, 0, file.rows, Batching(file.rows, 0, False)))
+        batches = (batch for file in files for batch in file.read(columns, 0, file.rows, Batching(file.rows, 0)))
         each = zip(columns, *batches, strict=True)
         return [concatenate_columns(list(map(column_of, arrays)), name) for (name, _), *arrays in each]
 
     def preview(self, rows: int) -> pa.Table:
         columns: list[tuple[str, Role]] = [(name, "key") for name in self.names]
-        batches = self.read(columns, 0, min(rows, self.rows or 0), Batching(rows, 0, False))
+        batches = self.read(columns, 0, min(rows, self.rows or 0), Batching(rows, 0))
         tables = [
             pa.Table.from_arrays([column_of(array).to_arrow() for array in batch], list(self.names))
             for batch in batches

@@ -1,11 +1,12 @@
 """Which format a file is in, and the class that reads it."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from functools import partial
 from pathlib import PurePosixPath
 
 from evalstream.config.inputs import Format
 from evalstream.errors import EvalError
-from evalstream.sources.formats.base import DataFile, Layout, blaming
+from evalstream.sources.formats.base import DataFile, blaming
 from evalstream.sources.listing import Entry
 
 _EXTENSIONS: dict[str, Format] = {
@@ -36,25 +37,25 @@ def with_formats(entries: Sequence[Entry], given: Format | None) -> tuple[Format
     return format, _without(entries, tuple(ending for ending in _NOTES_OR_DATA if not is_data[ending]))
 
 
-def open_file(entry: Entry, format: Format, expected: Collection[str], layouts: list[Layout]) -> DataFile:
+def opener(format: Format, expected: Collection[str]) -> Callable[[Entry], DataFile]:
     """Each reader is imported when it is needed, since imports are most of a small run's time."""
     match format:
         case "parquet":
             from evalstream.sources.formats.parquet import ParquetFile
 
-            return ParquetFile(entry, layouts)
+            return partial(ParquetFile, layouts=[])
         case "arrow":
             from evalstream.sources.formats.ipc import IpcFile
 
-            return IpcFile(entry, layouts)
+            return partial(IpcFile, layouts=[])
         case "npy":
             from evalstream.sources.formats.npy import NpyFile
 
-            return NpyFile(entry, layouts)
+            return partial(NpyFile, layouts=[])
         case _:
             from evalstream.sources.formats.text import TextDataFile
 
-            return TextDataFile(entry, format, expected)
+            return partial(TextDataFile, format=format, expected=expected)
 
 
 def _format_of(entry: Entry) -> Format:

@@ -109,7 +109,7 @@ class ParquetFile(DataFile):
         # Arrow cannot put the dictionaries of several row groups into one batch of a nested column.
         nested = any(len(self.layout.paths[name]) > 1 or pa.types.is_list(self.layout.types[name]) for name in leaves)
         runs = [[group] for group in groups] if nested else [list(groups)]
-        batches = (batch for run in runs for batch in reader.iter_batches(rows, run, indices, batching.threaded))
+        batches = (batch for run in runs for batch in reader.iter_batches(rows, run, indices, batching.threads > 1))
         for batch in clipped(batches, first, start, stop):
             yield [self.layout.column(batch, name) for name, _ in columns]
 

@@ -66,7 +66,7 @@ class Partition:
         except (RuntimeError, ValueError, TypeError, IndexError, OverflowError, OSError) as error:
             # cuDF names neither the file nor the row. Arrow does, or else it reads what cuDF cannot, such as Brotli.
             stored = replace(self.selection, names={field.wanted: field.name for field in self.selection.stored})
-            chunks = list(stored.read(pieces, Pace("gpu", None, 1), False))
+            chunks = list(stored.read(pieces, Pace("gpu", None, 1)))
             warnings.warn(f"cuDF could not read {pieces[0].file.entry.name}, so Arrow did: {error}", stacklevel=1)
             columns = [
                 concatenate_columns([chunk.columns[field.wanted] for chunk in chunks], field.name)

@@ -49,7 +49,8 @@ class TextDataFile(DataFile):
     def read(
         self, columns: Sequence[tuple[str, Role]], start: int, stop: int | None, batching: Batching
     ) -> Iterator[Sequence[Any]]:
-        return (table.columns for table in self._text.read(columns, batching.bytes, batching.rows) if len(table))
+        tables = self._text.read(columns, batching.bytes, batching.rows, batching.threads)
+        return (table.columns for table in tables if len(table))
 
     def preview(self, rows: int) -> pa.Table:
         return self._text.preview(rows)

@@ -7,17 +7,18 @@ from contextlib import closing
 from itertools import chain
 from typing import TypeVar
 
-import pyarrow as pa
-
 from evalstream.sources.text.stream import Block
 
 T = TypeVar("T")
 
+_WAITING = 4
+"""Parsed blocks that may wait for the caller."""
 
-def parse_ahead(parse: Callable[[Block], T], blocks: Generator[Block], depth: int) -> Generator[T]:
-    """Yield `parse` of each block in order, with up to `depth` blocks under way.
 
-    One thread reads and decompresses, and one for each core parses. Faults surface in the order of the file.
+def parse_ahead(parse: Callable[[Block], T], blocks: Generator[Block], threads: int) -> Generator[T]:
+    """Yield `parse` of each block in order.
+
+    One thread reads and decompresses, and `threads` parse. Faults surface in the order of the file.
     """
     with closing(blocks):
         first = next(blocks)
@@ -25,11 +26,11 @@ def parse_ahead(parse: Callable[[Block], T], blocks: Generator[Block], depth: in
             yield parse(first)
             return
         remaining = chain([first], blocks)
-        reader, parsers = ThreadPoolExecutor(1), ThreadPoolExecutor(pa.cpu_count())
+        reader, parsers = ThreadPoolExecutor(1), ThreadPoolExecutor(threads)
         unparsed: deque[Future[T]] = deque()
 
         def advance() -> Future[T] | None:
-            if len(unparsed) > pa.cpu_count() + 1:  # few buffers, reused, are faster than many fresh ones
+            if len(unparsed) > threads + 1:  # few buffers, reused, are faster than many fresh ones
                 wait([unparsed.popleft()])
             if (block := next(remaining, None)) is None:
                 return None
@@ -37,7 +38,7 @@ def parse_ahead(parse: Callable[[Block], T], blocks: Generator[Block], depth: in
             return unparsed[-1]
 
         try:
-            pending = deque(reader.submit(advance) for _ in range(depth))
+            pending = deque(reader.submit(advance) for _ in range(threads + _WAITING))
             while (parsed := pending.popleft().result()) is not None:
                 pending.append(reader.submit(advance))
                 yield parsed.result()

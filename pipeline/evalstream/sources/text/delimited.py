@@ -16,7 +16,7 @@ from pyarrow import csv
 
 from evalstream.sources.columns.buffers import whole
 from evalstream.sources.contract import Role
-from evalstream.sources.text.arrays import contains, holds
+from evalstream.sources.text.arrays import contains, has_byte, holds
 from evalstream.sources.text.dialect import Dialect, dialect, tabs_are_quoted, unquote
 from evalstream.sources.text.faults import ByteFault, RowFault, shown
 from evalstream.sources.text.file import Columns, TextFile
@@ -81,7 +81,7 @@ class CsvFile(TextFile):
         return dialect("\t", quoted=False)  # a quote that never closes; any other fault comes up again
 
     def _dialect_of(self, data: bytearray) -> Dialect:
-        return self._dialect if b'"' in data else dialect(self._layout.separator, quoted=False)
+        return self._dialect if has_byte(data, b'"') else dialect(self._layout.separator, quoted=False)
 
     def _convert(self, cells: pa.Array, index: int, role: Role) -> pa.Array:
         layout = self._layout

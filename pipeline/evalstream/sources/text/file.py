@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
+from functools import partial
 from typing import Self, TypeAlias, TypeVar
 
 import pyarrow as pa
@@ -19,9 +20,9 @@ from evalstream.sources.text.stream import BLOCK_BYTES, Block, Stream, line_end,
 Columns: TypeAlias = Sequence[tuple[str, Role]]
 T = TypeVar("T")
 
-_SCAN_BYTES = 16 << 20
+_MOST_PREVIEW_BYTES = 16 << 20
 _PREVIEW_BYTES = 256 << 10
-_MAX_BLOCKS_AHEAD = 64
+_MOST_THREADS = 32
 
 
 class TextFile(ABC):
@@ -38,7 +39,7 @@ class TextFile(ABC):
         self._stream = stream
         self._steps: dict[str, Converter] = {}
 
-    def read(self, columns: Columns, batch_bytes: int, max_rows: int | None) -> Iterator[pa.Table]:
+    def read(self, columns: Columns, batch_bytes: int, max_rows: int | None, threads: int = 1) -> Iterator[pa.Table]:
         """Yield all rows in order, in tables of about `batch_bytes` and at most `max_rows`. None is empty.
 
         A table's column i answers `columns[i]`, in the type of its role. Where the values' own type is kept (classes
@@ -56,7 +57,7 @@ class TextFile(ABC):
                 arrays = [steps[name](array) if role == "step" else array for (name, role), array in parsed]
                 return pa.Table.from_arrays(arrays, names=[name for name, _ in columns])
 
-            with closing(self._scan(parse, batch_bytes, self._stretch)) as tables:
+            with closing(self._scan(parse, batch_bytes // 4, threads, self._stretch)) as tables:
                 for table in _batches(tables, batch_bytes):
                     rows = max_rows or table.num_rows
                     yield from (table.slice(start, rows) for start in range(0, table.num_rows, rows))
@@ -95,7 +96,7 @@ class TextFile(ABC):
                 starts = self._starts(block)
                 data += block.data[: starts[wanted]] if wanted < len(starts) else block.data
                 wanted -= len(starts)
-                if wanted <= 0 or len(data) > _SCAN_BYTES:
+                if wanted <= 0 or len(data) > _MOST_PREVIEW_BYTES:
                     break
             arrays = self._checked(self._guess, Block(data, offset or 0, last=False))
         return pa.Table.from_arrays(arrays, names=list(self.columns))
@@ -120,14 +121,17 @@ class TextFile(ABC):
         return line_end(data, stop)
 
     def _scan(
-        self, parse: Callable[[Block], T], budget: int = _SCAN_BYTES, stretch: tuple[int, int | None] | None = None
+        self,
+        parse: Callable[[Block], T],
+        size: int = BLOCK_BYTES,
+        threads: int | None = None,
+        stretch: tuple[int, int | None] | None = None,
     ) -> Generator[T]:
-        """Yield `parse` of every block, reading about `budget` bytes ahead."""
-        size, (start, stop) = max(1, min(BLOCK_BYTES, budget // pa.cpu_count())), stretch or (self._start, None)
-        blocks = self._stream.blocks(size, start, self._cut)
+        """Yield `parse` of every block of up to `size` bytes. By default all cores parse."""
+        start, stop = stretch or (self._start, None)
+        blocks = self._stream.blocks(max(1, min(size, BLOCK_BYTES)), start, self._cut)
         blocks = blocks if stop is None else until(stop, blocks)
-        depth = min(budget // size, _MAX_BLOCKS_AHEAD) + 1
-        return parse_ahead(lambda block: self._checked(parse, block), blocks, depth)
+        return parse_ahead(partial(self._checked, parse), blocks, min(threads or pa.cpu_count(), _MOST_THREADS))
 
     def _checked(self, parse: Callable[[Block], T], block: Block) -> T:
         block.check_encoding()

@@ -9,7 +9,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from functools import reduce
-from itertools import islice
+from itertools import islice, takewhile
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -31,7 +31,7 @@ from evalstream.sources.text.json_values import (
     shape_cause,
     widened,
 )
-from evalstream.sources.text.stream import Block, Stream, line_end
+from evalstream.sources.text.stream import HEAD_BYTES, Block, Stream, line_end
 
 Path: TypeAlias = tuple[str, ...]
 Types: TypeAlias = Mapping[Path, pa.DataType]
@@ -51,7 +51,7 @@ class JsonLinesFile(TextFile):
         unseen = set(expected).difference(_name(path).casefold() for record in records for path in _paths(record))
         if unseen:  # the first rows may just leave a field out
             with closing(stream.blocks()) as blocks:
-                for block in [head] if head.last else islice(blocks, 2):
+                for block in [head] if head.last else takewhile(lambda block: block.offset < HEAD_BYTES, blocks):
                     records += [_first_with(block, name.rpartition(".")[2]) for name in sorted(unseen)]
         paths = dict.fromkeys(path for record in records for path in _paths(record))
         parents = {path[:depth] for path in paths for depth in range(1, len(path))}

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from evalstream.sources.columns.buffers import bytes_of, from_numpy, to_numpy
-from evalstream.sources.text.arrays import first_true, scalar, slices
+from evalstream.sources.text.arrays import first_true, has_byte, scalar, slices
 from evalstream.sources.text.faults import RowFault, shown
 from evalstream.sources.text.file import Columns, TextFile
 from evalstream.sources.text.roles import convert, guess
@@ -123,7 +123,7 @@ def _lines(data: bytearray) -> tuple[pa.Array, NDArray[Any]]:
     """Return a block's lines, with their line breaks, and where they start."""
     view = np.frombuffer(data, np.uint8)
     ends = view == ord("\n")
-    if b"\r" in data:
+    if has_byte(data, b"\r"):
         ends[:-1] |= (view[:-1] == ord("\r")) & ~ends[1:]
     ends[-1:] = True
     bounds = np.concatenate([[0], np.flatnonzero(ends) + 1])

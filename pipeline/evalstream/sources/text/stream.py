@@ -16,8 +16,10 @@ from evalstream.sources.text.arrays import slices
 from evalstream.sources.text.faults import ByteFault
 
 MAX_LINE_BYTES = 64 << 20
-BLOCK_BYTES = 4 << 20
-"""Enough work to hide each block's Python overhead on many cores."""
+BLOCK_BYTES = 8 << 20
+"""Each block takes the GIL some dozens of times, so with smaller ones many cores would mostly wait for it."""
+HEAD_BYTES = 4 << 20
+"""How far into a file its layout is looked for."""
 
 _FIRST_BLOCK_BYTES = 64 << 10
 _HEAD_LINES = 32
@@ -64,7 +66,7 @@ class Stream:
     def blocks(
         self, size: int = BLOCK_BYTES, start: int = 0, cut: Callable[[bytearray, int], int] = line_end
     ) -> Generator[Block]:
-        """Yield the bytes from `start` on, in blocks of about `size` that end where `cut` says. One is the last."""
+        """Yield the bytes from `start` on, in blocks of about `size` at most that end where `cut` says. One is last."""
         try:
             with self._open() as file:
                 _skip(file, start)
@@ -79,7 +81,7 @@ class Stream:
         """Return the first whole lines: enough of them to tell the file's layout."""
         with closing(self.blocks(_FIRST_BLOCK_BYTES)) as blocks:
             head = next(blocks)
-            while not head.last and len(head.data) < BLOCK_BYTES and _line_ends(head.data) < _HEAD_LINES:
+            while not head.last and len(head.data) < HEAD_BYTES and _line_ends(head.data) < _HEAD_LINES:
                 more = next(blocks)
                 head = Block(head.data + more.data, head.offset, more.last)
         head.check_encoding()
@@ -144,7 +146,7 @@ def _line_ends(data: bytes | bytearray) -> int:
 
 
 def _blocks(file: Any, size: int, offset: int, cut: Callable[[bytearray, int], int]) -> Iterator[Block]:
-    rest = bytearray()
+    rest, start = bytearray(), offset
     more = min(size, _FIRST_BLOCK_BYTES)  # most files are small, and a buffer costs its size
     while True:
         data = bytearray(min(max(more, 2 * len(rest), len(BOM_UTF8) + 1), MAX_LINE_BYTES + 3))
@@ -164,7 +166,8 @@ def _blocks(file: Any, size: int, offset: int, cut: Callable[[bytearray, int], i
         if not end and filled > MAX_LINE_BYTES + 2:  # room for CRLF
             limit = f"{MAX_LINE_BYTES >> 20} MiB"
             raise ByteFault(offset, f"the row is longer than the limit of {limit}. Is a line break or a quote missing?")
-        rest, more = data[end:], size
+        # Blocks grow to their size, so that a middling file is shared among the cores too.
+        rest, more = data[end:], min(size, max(size // 8, (offset - start) // 8))
         if end:
             del data[end:]
             yield Block(data, offset, last=False)
