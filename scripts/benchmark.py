@@ -20,10 +20,12 @@ SUITES = {
     "gpu-arrays": ("arrays", "gpu"),
     "gpu-text": ("text", "gpu"),
     "gpu-files": ("gpu_files", "gpu"),
+    "gpu-csv": ("text_files", "gpu"),
     "gpu-growth": ("processes", "gpu"),
     "cpu-arrays": ("arrays", "cpu"),
     "cpu-text": ("text", "cpu"),
     "cpu-files": ("cpu_files", "cpu"),
+    "cpu-csv": ("text_files", "cpu"),
     "cpu-growth": ("processes", "cpu"),
     "startup": ("startup", "cpu"),
 }

@@ -1,4 +1,4 @@
-"""Shrink uv.lock by a quarter, to what evalstream can install. Run it after `uv lock`.
+"""Shrink uv.lock by a third, to what evalstream can install. Run it after `uv lock`.
 
 Versions and hashes stay as uv wrote them, and `uv sync --locked` accepts the result.
 """
@@ -9,9 +9,13 @@ from pathlib import Path
 LOCK = Path(__file__).parents[1] / "uv.lock"
 # Numba has no wheels for musl, PyPy, free-threaded 3.13, phones or WebAssembly.
 UNUSABLE = re.compile(
-    r'^ +\{ url = "[^"]*-(musllinux|pypy|graalpy|cp313t-|ios_|android_|pyemscripten|pyodide).*\n', re.M
+    r'^ +\{ url = "[^"]*-(musllinux|pypy|graalpy|cp313t-|cp315-|ios_|android_|pyemscripten|pyodide).*\n', re.M
 )
 OPTIONAL = re.compile(r', (size = \d+|upload-time = "[^"]*")')
 
+SOURCES = re.compile(r"^sdist = .*\n(?=wheels = \[\n[^]]*(none-any\.whl|macosx[^]]*aarch64))", re.M)
+"""Those of packages that have wheels for every platform."""
+
 if __name__ == "__main__":
-    LOCK.write_text(OPTIONAL.sub("", UNUSABLE.sub("", LOCK.read_text(encoding="utf-8"))), encoding="utf-8")
+    text = LOCK.read_text(encoding="utf-8")
+    LOCK.write_text(OPTIONAL.sub("", SOURCES.sub("", UNUSABLE.sub("", text))), encoding="utf-8")

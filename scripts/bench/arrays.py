@@ -15,6 +15,8 @@ from bench.harness import Case
 
 FLOAT32 = 2e-3
 """TorchMetrics sums in float32."""
+OF_COUNTS = {"precision": "precision", "recall": "recall", "f1": "f1_score", "accuracy": "accuracy"}
+"""With their names in TorchMetrics."""
 
 _GLOBAL_ATOMICS = r"""
 extern "C" __global__ void histogram(const float* score, const signed char* label, long long rows,
@@ -82,6 +84,9 @@ def _binary(settings):
         torch_peer=_unchecked(tm.binary_stat_scores, 0),
         sklearn=lambda y, s: sk.confusion_matrix(y, s >= 0.5)[1, 1],
     )
+    for metric, name in OF_COUNTS.items():
+        peer, oracle = _unchecked(getattr(tm, f"binary_{name}")), getattr(sk, f"{metric}_score")
+        yield case(f"binary {metric}", metric, torch_peer=peer, sklearn=lambda y, s, f=oracle: f(y, s >= 0.5))
     yield case(
         "binary MCC",
         "mcc",
@@ -196,6 +201,11 @@ def _predicted_classes(settings):
         torch_peer=peer(tm.multiclass_recall),
         sklearn=sk.balanced_accuracy_score,
     )
+    accuracy = peer(tm.multiclass_accuracy, average="micro")
+    yield case("multiclass accuracy", "accuracy", torch_peer=accuracy, sklearn=sk.accuracy_score)
+    for metric in ("precision", "recall"):
+        oracle = partial(getattr(sk, f"{metric}_score"), average="macro")
+        yield case(f"macro {metric}", metric, torch_peer=peer(getattr(tm, f"multiclass_{metric}")), sklearn=oracle)
     f1 = partial(sk.f1_score, average="macro")
     yield _case(settings, "macro F1, classes not given", "f1", label, predicted, peer(tm.multiclass_f1_score), f1)
     for name, count, crowding in (
@@ -253,6 +263,8 @@ def _scores(settings):
         sklearn=sk.log_loss,
     )
     yield case("multiclass Brier", "brier", sklearn=sk.brier_score_loss)
+    yield case("sampled accuracy", "sampled_accuracy")
+    yield case("sampled classes", "sampled_classes")
     yield case("multiclass ECE", "ece", torch_peer=peer(tm.multiclass_calibration_error), tolerance=0.05)
 
 
@@ -281,12 +293,10 @@ def _draws(settings):
 def _multilabel(settings):
     truth, scores = (column.reshape(-1, 20) for column in data.binary(settings.xp, 20 * settings.rows(5e6, 2e5)))
     case, peer = partial(_case, settings, label=truth, prediction=scores), partial(_unchecked, num_labels=20)
-    yield case(
-        "multilabel F1",
-        "f1",
-        torch_peer=peer(tm.multilabel_f1_score),
-        sklearn=lambda y, s: sk.f1_score(y, s >= 0.5, average="macro"),
-    )
+    for metric in ("precision", "recall", "f1"):
+        oracle = partial(getattr(sk, f"{metric}_score"), average="macro")
+        theirs = peer(getattr(tm, f"multilabel_{OF_COUNTS[metric]}"))
+        yield case(f"multilabel {metric}", metric, torch_peer=theirs, sklearn=lambda y, s, f=oracle: f(y, s >= 0.5))
     yield case(
         "multilabel average precision",
         "average_precision",

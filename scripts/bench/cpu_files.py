@@ -4,8 +4,6 @@ import numpy as np
 import polars as pl
 import polars_ds
 import pyarrow as pa
-import pyarrow.csv
-import pyarrow.json
 import pyarrow.parquet as pq
 import rapidstats
 import torch
@@ -13,11 +11,10 @@ from sklearn import metrics as sk
 from torchmetrics.functional import classification as tm
 
 from bench import data
-from bench.files import ONE_MODEL, evaluation, unanswered
+from bench.files import ONE_MODEL, evaluation
 from bench.harness import Case
 
 AUC = {**ONE_MODEL, "metrics": ["auc"]}
-ACCURACY = {**ONE_MODEL, "metrics": ["accuracy"]}
 
 
 def cases(settings):
@@ -36,7 +33,6 @@ def cases(settings):
         settings.rows(10_000) * 1000,
     )
     yield from _multiclass(settings, rows)
-    yield from _text_formats(settings, rows // 2)
     yield _interval(settings)
 
 
@@ -88,26 +84,6 @@ def _multiclass(settings, rows):
     }
     ours = evaluation(settings, lists, {**config, "metrics": [{"name": "accuracy", "k": 5}]})
     yield Case("top-5 accuracy, 1,000 classes", ours, peers, rows // 200 * 1000, "scores", tolerance=1e-4)
-
-
-def _text_formats(settings, rows):
-    csv, jsonl = (settings.folder / f"log-{rows}.{extension}" for extension in ("csv", "jsonl"))
-    if not jsonl.exists():
-        frame = pl.from_arrow(data.log_table(rows, 0))
-        frame.write_csv(csv)
-        frame.write_ndjson(jsonl)
-    wanted = pyarrow.csv.ConvertOptions(include_columns=["y", "s"])
-    fields = pyarrow.json.ParseOptions(
-        pa.schema({"y": pa.int64(), "s": pa.float64()}), unexpected_field_behavior="ignore"
-    )
-    for name, path, read in (
-        ("CSV", csv, lambda: pyarrow.csv.read_csv(str(csv), convert_options=wanted)),
-        ("JSON Lines", jsonl, lambda: pyarrow.json.read_json(str(jsonl), parse_options=fields)),
-    ):
-        bare = {"Arrow's bare read": unanswered(read)}
-        yield Case(f"accuracy, {name}", evaluation(settings, path, ACCURACY), bare, rows)
-        peers = {**bare, "Arrow, then rapidstats": lambda read=read: rapidstats.metrics.roc_auc(*pl.from_arrow(read()))}
-        yield Case(f"exact AUC, {name}", evaluation(settings, path, AUC), peers, rows)
 
 
 def _interval(settings):

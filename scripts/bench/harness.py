@@ -16,7 +16,7 @@ import numpy as np
 from evalstream.engine.placement import cores
 from evalstream_kernels.arrays import module_for
 
-MOST_REPEATS = 50
+TURNS, REPEATS_IN_A_TURN = 3, 20
 SLOW_SECONDS = 30
 
 
@@ -70,10 +70,9 @@ def run_cases(suite, cases, settings):
 
 
 def _run_case(case, settings, limit):
-    seconds, answer = timed(case.ours, settings)
+    (seconds, answer), *others = timed([case.ours, *case.peers.values()], settings.seconds)
     remarks, sound = [], True
-    for name, peer in case.peers.items():
-        theirs, other = timed(peer, settings)
+    for name, (theirs, other) in zip(case.peers, others, strict=True):
         agrees = other is None or np.allclose(_floats(answer), _floats(other), rtol=case.tolerance, atol=0)
         verdict = "" if agrees else f" DISAGREES: {_floats(other)[:3]} against {_floats(answer)[:3]}"
         remarks.append(
@@ -87,19 +86,26 @@ def _run_case(case, settings, limit):
     return sound
 
 
-def timed(contender, settings):
-    """Return the median time of repeats after a warm-up, and the answer. A very slow contender runs only once."""
+def timed(contenders, seconds):
+    """Return each one's median time after a warm-up, and its answer. A very slow one runs only once.
+
+    They take turns, so that a machine whose speed drifts favours none.
+    """
+    firsts = [_once(contender) for contender in contenders]
+    times = [[first] if first > SLOW_SECONDS else [] for first, _ in firsts]
+    for turn in range(1, TURNS + 1):
+        for contender, own in zip(contenders, times, strict=True):
+            while sum(own) < seconds * turn / TURNS and len(own) < REPEATS_IN_A_TURN * turn:
+                own.append(_once(contender)[0])
+    return [(statistics.median(own), answer) for own, (_, answer) in zip(times, firsts, strict=True)]
+
+
+def _once(contender):
+    synchronize()
     began = time.perf_counter()
-    times, answer = [], contender()
-    if (first := time.perf_counter() - began) > SLOW_SECONDS:
-        return first, answer
-    while sum(times) < settings.seconds and len(times) < MOST_REPEATS:
-        synchronize()
-        began = time.perf_counter()
-        contender()
-        synchronize()
-        times.append(time.perf_counter() - began)
-    return statistics.median(times), answer
+    answer = contender()
+    synchronize()
+    return time.perf_counter() - began, answer
 
 
 def synchronize():
@@ -113,7 +119,7 @@ def copy_bandwidth(device):
     xp = module_for(device)
     source = xp.ones(2**29 if device == "gpu" else 2**26, np.float32)
     target = xp.empty_like(source)
-    seconds, _ = timed(lambda: xp.copyto(target, source), Settings(device, 1, 0.1, Path(), re.compile("")))
+    ((seconds, _),) = timed([lambda: xp.copyto(target, source)], 0.1)
     return 2 * source.nbytes / seconds
 
 

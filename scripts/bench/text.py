@@ -41,6 +41,8 @@ def cases(settings):
     for name, alphabet in (("WER with its counts", data.LATIN), ("WER with its counts, Cyrillic", data.CYRILLIC)):
         if settings.only.search(name):
             yield _wer(settings, name, pairs, alphabet)
+    if settings.only.search("CER"):
+        yield _cer(settings)
 
 
 def _on_gpu(columns, copies):
@@ -75,6 +77,19 @@ def _distance(settings, name, lengths, alphabet):
     peers = {"RapidFuzz": lambda: cpdist(*_lists(folder), scorer=Levenshtein.distance, workers=cores()).mean()}
     config = {**WER, "metrics": ["edit_distance"], "engine": {"device": "cpu"}}
     return Case(name, lambda: evalstream.evaluate(config, folder).value("edit_distance"), peers, cells, "cells")
+
+
+def _cer(settings):
+    pairs = settings.rows(1e6, 1e5)
+    frame = dict(zip(("ref", "hyp"), columns := data.sentences(pairs), strict=True))
+    config, peers = {**WER, "metrics": ["cer", "sentence_error_rate"], "engine": {"device": settings.device}}, {}
+    if settings.device == "gpu":
+        frame = dict(zip(frame, _on_gpu(columns, 1), strict=True))
+    else:
+        import jiwer
+
+        peers["jiwer"] = lambda: jiwer.cer(*(column.to_pylist() for column in columns))
+    return Case("CER", lambda: evalstream.evaluate(config, frame).value("cer"), peers, pairs, "pairs")
 
 
 def _wer(settings, name, pairs, alphabet):

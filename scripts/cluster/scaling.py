@@ -18,6 +18,7 @@ import logging
 import math
 import pickle
 import resource
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -27,6 +28,8 @@ from contextlib import contextmanager
 from multiprocessing import get_context
 from pathlib import Path
 from unittest.mock import patch
+
+import pyarrow.parquet as pq
 
 import evalstream
 from evalstream.api.evaluate import prepare
@@ -139,7 +142,8 @@ def cpu_rows(options):
 
 
 def cpu_workers(options):
-    counts, rates = [count for count in (8, 4, 2, 1) if count <= cores()], {}
+    """A bare read in each worker shows how far the machine itself scales."""
+    counts, rates = sorted((count for count in {1, *options.workers} if count <= cores()), reverse=True), {}
     with cpu_cluster(counts[0]) as (cluster, client):
         engine = {"device": "cpu", "scheduler": cluster.scheduler_address}
         for config in NAMED.values():  # each worker loads its compiled kernels
@@ -150,17 +154,26 @@ def cpu_workers(options):
                 seconds, result = timed(config, files(options, count * options.worker_files), **engine)
                 assert result["run"]["engine"].startswith(f"{count} ")
                 rates[name, count] = result["rows"] / seconds
+            began, reads = (
+                time.perf_counter(),
+                [client.submit(bare_read, files(options, 4), pure=False) for _ in range(count)],
+            )
+            rates["Arrow's bare read", count] = sum(client.gather(reads)) / (time.perf_counter() - began)
     rows = [
-        (name, count, f"{rates[name, count] / 1e6:.0f}", f"{rates[name, count] / count / rates[name, 1]:.0%}")
-        for name in NAMED
-        for count in reversed(counts)
+        (name, count, f"{rate / 1e6:.0f}", f"{rate / count / rates[name, 1]:.0%}")
+        for (name, count), rate in sorted(rates.items())
     ]
-    table(("metrics", "workers", "M rows/s", "efficiency"), *rows)
+    table(("work", "workers", "M rows/s", "efficiency"), *rows)
     return True
 
 
+def bare_read(paths):
+    readers = (pq.ParquetFile(path, pre_buffer=False) for path in paths)
+    return sum(len(batch) for one in readers for batch in one.iter_batches(2**21, None, ["y", "s"], False))
+
+
 def checkpoints(options, device, count):
-    """Besides its checkpoints, `--out` writes the final state and the report."""
+    """Besides its checkpoints, `--out` writes the final state and the report. Times are medians of three."""
     data, rows, sound, spent, save = files(options, count), [], True, [], Checkpoint.save
 
     def timed_save(*arguments):
@@ -172,11 +185,15 @@ def checkpoints(options, device, count):
         with tempfile.TemporaryDirectory(dir=options.folder) as scratch, patch.object(Checkpoint, "save", timed_save):
             timed(config, data[:FILES], Path(scratch, "warm"), device=device)
             spent.clear()
-            plain, expected = timed(config, data, device=device)
-            saving, result = timed(config, data, Path(scratch, "out"), device=device)
-        sound &= agree(expected, result)
-        seconds = (f"{each:.2f}" for each in (plain, saving, sum(spent)))
-        rows.append((name, f"{result['rows']:,}", *seconds, len(spent), f"{saving / plain - 1:+.0%}"))
+            pairs = [
+                [timed(config, data, out, device=device) for out in (None, Path(scratch, f"{i}"))] for i in range(3)
+            ]
+        sound &= all(agree(expected, result) for (_, expected), (_, result) in pairs)
+        plain, saving = (statistics.median(seconds for seconds, _ in side) for side in zip(*pairs, strict=True))
+        seconds = (f"{each:.2f}" for each in (plain, saving, sum(spent) / len(pairs)))
+        rows.append(
+            (name, f"{pairs[0][0][1]['rows']:,}", *seconds, len(spent) // len(pairs), f"{saving / plain - 1:+.0%}")
+        )
     table(("metrics", "rows", "plain, s", "--out, s", "in checkpoints, all threads", "checkpoints", "cost"), *rows)
     return sound
 
@@ -244,6 +261,7 @@ def main():
     parser.add_argument("--scale", type=float, default=1, help="multiply each file's rows by this")
     parser.add_argument("--folder", type=Path, help="keep the generated files here, and reuse them")
     parser.add_argument("--partition-rows", type=int, help="for gpu-rows, in place of evalstream's choice")
+    parser.add_argument("--workers", type=int, nargs="+", default=[2, 4, 8], help="for cpu-workers, besides 1 (2 4 8)")
     parser.add_argument("--worker-files", type=int, default=2, help="for cpu-workers: files for each worker (2)")
     parser.add_argument("--gpu-rate", type=float, default=1e9, help="for the model, unless gpu-rows ran: rows/s (1e9)")
     parser.add_argument("--network", type=float, default=1e9, help="for the model: bytes/s between two workers (1e9)")

@@ -277,8 +277,7 @@ def test_points_survive_pickling(xp, masses):
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize(("count", "threads", "max_points"), [(1, 3, PLENTY), (7, 1, PLENTY), (900, 2, 2000)])
 def test_merging_in_pieces_changes_nothing(monkeypatch, shape, count, threads, max_points):
-    monkeypatch.setattr(cpu_pieces, "SMALLEST_PIECE", 300)
-    monkeypatch.setattr(cpu_pieces, "LARGEST_PIECE", 300)
+    monkeypatch.setattr(cpu_pieces, "PIECE", 300)
     rng = np.random.default_rng(count)
     rows = SHAPES[shape](rng, 9000), rng.integers(0, 2, 9000), rng.random(9000) + 0.1, rng.integers(0, count, 9000)
     rows = *rows[:3], (rows[3] // 2 * 2).astype(np.int32)  # every other group is empty

@@ -1,4 +1,4 @@
-"""Large merges on the CPU, cut into pieces that threads share and that stay in the cache from step to step."""
+"""Large merges on the CPU, cut into pieces that threads share, and whose steps reuse their memory."""
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -14,7 +14,8 @@ from evalstream_kernels.curve.cpu_fill import fill
 from evalstream_kernels.curve.keys import cell_mask
 from evalstream_kernels.curve.points import Points
 
-SMALLEST_PIECE, LARGEST_PIECE = 2**17, 2**20
+PIECE = 2**20
+"""In points. The arrays of a smaller one would get no huge pages, and cost more in page faults than threads save."""
 _SAMPLES_IN_A_PIECE = 128
 
 _THREADS = ContextVar("merging threads", default=1)
@@ -33,16 +34,15 @@ def merging_on(threads: int) -> Iterator[None]:
 def in_pieces(merge: Callable[[Sequence[Points]], Points], parts: Sequence[Points], shift: int, steps: bool) -> Points:
     """Return `merge(parts)`, which must give their curve at `shift`. `steps` says that it takes several."""
     total, threads, first = sum(len(part.keys) for part in parts), _THREADS.get(), parts[0]
-    size = max(SMALLEST_PIECE, min(LARGEST_PIECE, total // (2 * threads)))
-    if total < 2 * size or not (steps or threads > 1):
+    if total < 2 * PIECE or not (steps or threads > 1):
         return merge(parts)
-    loop = partial(_merge_pieces, merge, _pieces(parts, shift, size), threads)
+    loop = partial(_merge_pieces, merge, _pieces(parts, shift), threads)
     return fill(loop, (), total, first.groups, first.negative.dtype, first.dtype, shift)
 
 
-def _pieces(parts: Sequence[Points], shift: int, size: int) -> list[tuple[int, list[Points]]]:
+def _pieces(parts: Sequence[Points], shift: int) -> list[tuple[int, list[Points]]]:
     """Cut all parts at the same cells. Return each piece's first group, and its views of the parts from there on."""
-    step = max(1, size // _SAMPLES_IN_A_PIECE)
+    step = max(1, PIECE // _SAMPLES_IN_A_PIECE)
     keys = np.concatenate([part.keys[::step] for part in parts]) & cell_mask(parts[0].dtype, shift)
     groups = np.concatenate([part.offsets.searchsorted(np.arange(0, len(part.keys), step), "right") for part in parts])
     chosen = np.lexsort((keys, groups))[_SAMPLES_IN_A_PIECE::_SAMPLES_IN_A_PIECE]

@@ -5,7 +5,7 @@ by Arrow as text, which is then converted; and after its records were tidied or 
 """
 
 from codecs import BOM_UTF8
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import closing, suppress
 from functools import cached_property
 from itertools import chain
@@ -60,8 +60,8 @@ class CsvFile(TextFile):
                 arrays[index] = self._convert(cells[index], index, "class")
         return list(arrays.values())
 
-    def _starts(self, block: Block) -> Sequence[int]:
-        return [start for start, _ in self._records(block)]
+    def _starts(self, block: Block) -> Iterator[int]:
+        return (start for start, _ in self._records(block))
 
     def _count(self, block: Block) -> int:
         return len(self._cells(block, [0])[0])

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from functools import partial
+from itertools import islice
 from typing import Self, TypeAlias, TypeVar
 
 import pyarrow as pa
@@ -82,7 +83,7 @@ class TextFile(ABC):
         with self._stream.locating(), closing(self._scan(lambda block: (block, self._count(block)))) as counted:
             for block, rows in counted:
                 if row < rows:
-                    return self._stream.place(block.offset + self._starts(block)[row])
+                    return self._stream.place(block.offset + self._start_of(block, row))
                 row -= rows
         return self._stream.name
 
@@ -93,7 +94,7 @@ class TextFile(ABC):
             wanted = rows
             for block in blocks:
                 offset = block.offset if offset is None else offset
-                starts = self._starts(block)
+                starts = list(islice(self._starts(block), wanted + 1))
                 data += block.data[: starts[wanted]] if wanted < len(starts) else block.data
                 wanted -= len(starts)
                 if wanted <= 0 or len(data) > _MOST_PREVIEW_BYTES:
@@ -110,11 +111,14 @@ class TextFile(ABC):
         """Return all of a block's columns in the types that their values suggest."""
 
     @abstractmethod
-    def _starts(self, block: Block) -> Sequence[int]:
-        """Return the byte of the block at which each of its rows starts."""
+    def _starts(self, block: Block) -> Iterable[int]:
+        """Yield the byte of the block at which each of its rows starts."""
 
     def _count(self, block: Block) -> int:
-        return len(self._starts(block))
+        return sum(1 for _ in self._starts(block))
+
+    def _start_of(self, block: Block, row: int) -> int:
+        return list(self._starts(block))[row]
 
     def _cut(self, data: bytearray, stop: int) -> int:
         """Return where the last record that ends before `stop` ends, or 0."""
@@ -138,7 +142,7 @@ class TextFile(ABC):
         try:
             return parse(block)
         except RowFault as fault:
-            raise ByteFault(block.offset + self._starts(block)[fault.row], fault.cause, fault.column) from None
+            raise ByteFault(block.offset + self._start_of(block, fault.row), fault.cause, fault.column) from None
 
     def _step_converters(self, columns: Columns) -> dict[str, Converter]:
         for name, role in columns:

@@ -94,8 +94,8 @@ class JsonLinesFile(TextFile):
         values = _python(block, self._leaves)
         return [_guessed(values[path]) for path in self._leaves]
 
-    def _starts(self, block: Block) -> Sequence[int]:
-        return [line.start() for line in _LINE.finditer(block.data)]
+    def _starts(self, block: Block) -> Iterator[int]:
+        return (line.start() for line in _LINE.finditer(block.data))
 
     def _count(self, block: Block) -> int:
         return _count_objects(block.data) or super()._count(block)

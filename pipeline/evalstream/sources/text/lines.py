@@ -40,6 +40,9 @@ class _LineFile(TextFile):
         starts: list[int] = self._rows(block)[1].tolist()
         return starts
 
+    def _count(self, block: Block) -> int:
+        return len(self._rows(block)[0])
+
     def _rows(self, block: Block) -> tuple[pa.Array, NDArray[Any]]:
         """Return the lines that are rows, and where they start: all but the blank ones, stripped."""
         lines, starts = _lines(block.data)
