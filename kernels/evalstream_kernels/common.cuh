@@ -33,9 +33,21 @@ __device__ __forceinline__ f64 to_f64(f32 x) {
 __device__ __forceinline__ int lane_index() { return threadIdx.x % 32; }
 __device__ __forceinline__ i64 thread_index() { return (i64)blockIdx.x * blockDim.x + threadIdx.x; }
 __device__ __forceinline__ i64 thread_count() { return (i64)gridDim.x * blockDim.x; }
+__device__ __forceinline__ u32 lanes_below() { return (1u << lane_index()) - 1; }
+__device__ __forceinline__ i64 warp_index() { return thread_index() >> 5; }
+__device__ __forceinline__ i64 warp_count() { return thread_count() >> 5; }
 
 // Every lane gets the sum over its warp.
 template <typename T> __device__ __forceinline__ T warp_sum(T x) {
     for (int step = 16; step; step >>= 1) x += __shfl_xor_sync(FULL_WARP, x, step);
+    return x;
+}
+
+// Every lane gets the sum over itself and the lanes below it.
+template <typename T> __device__ __forceinline__ T warp_running_sum(T x) {
+    for (int step = 1; step < 32; step *= 2) {
+        const T earlier = __shfl_up_sync(FULL_WARP, x, step);
+        if (lane_index() >= step) x += earlier;
+    }
     return x;
 }

@@ -26,7 +26,7 @@ __all__ = [
     "multinomial",
     "score",
 ]
-__version__ = "0.1.0"
+__version__ = "0.1.1"
 
 # Imported on first use, so that `evalstream --help` does not wait for NumPy, Arrow and Dask.
 _HOMES = {

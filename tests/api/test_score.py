@@ -74,6 +74,8 @@ def test_large_host_arrays_give_the_same_on_all_cores():
     (("auc", Y, P[1:]), {}, "'label' has 400 rows, 'prediction' has 399"),
     (("auc", Y, None), {}, "prediction: expected an array"),
     (("auc", [0, 1], [0.5, math.nan]), {}, "row 2, column 'prediction': nan"),
+    (("auc", P, Y), {}, "swapped"),
+    (("accuracy", SCORES, CLASS), {}, "The labels come first"),
     (("auc", Y[:0], P[:0]), {}, "no rows"),
     (("f1", Y, P), {"threshold": {}}, "threshold"),
 ])  # fmt: skip

@@ -23,7 +23,7 @@ struct Masses {
 };
 
 template <int LANES> __device__ __forceinline__ u32 team_mask() {
-    return FULL_WARP >> (32 - LANES) << (threadIdx.x % 32 / LANES * LANES);
+    return FULL_WARP >> (32 - LANES) << (lane_index() / LANES * LANES);
 }
 
 __device__ __forceinline__ void add_terms(f64 (&sums)[FIELDS], Masses point, Masses above) {
@@ -85,14 +85,14 @@ __device__ __forceinline__ void sweep(const MASS* __restrict__ negative, const M
 // One warp for each border: the masses that the group there has between it and the next border.
 extern "C" __global__ void sum_crossing(const MASS* __restrict__ negative, const MASS* __restrict__ positive,
                                         const i64* offsets, i64 groups, i64 n, i64 span, Masses* crossing) {
-    const i64 border = thread_index() / 32 + 1, at = border * span;
+    const i64 border = warp_index() + 1, at = border * span;
     if (at >= n) return;
     const i64 end = min(offsets[group_at(offsets, at, 0, groups - 1) + 1], at + span);
     Masses total = {};
 #pragma unroll 8
-    for (i64 i = at + threadIdx.x % 32; i < end; i += 32) total += {(Sum)negative[i], (Sum)positive[i]};
+    for (i64 i = at + lane_index(); i < end; i += 32) total += {(Sum)negative[i], (Sum)positive[i]};
     total = {warp_sum(total.negative), warp_sum(total.positive)};
-    if (threadIdx.x % 32 == 0) crossing[border] = total;
+    if (lane_index() == 0) crossing[border] = total;
 }
 
 // Two warps for each border: one sweeps the piece below it, and one the piece above if that is its group's top piece.
@@ -100,7 +100,7 @@ extern "C" __global__ void sum_crossing(const MASS* __restrict__ negative, const
 extern "C" __global__ void __launch_bounds__(128, 8)
 sweep_borders(const MASS* negative, const MASS* positive, const i64* offsets, i64 groups, i64 n, i64 span,
               const Masses* __restrict__ crossing, f64 (*partial)[2][FIELDS], Sum* out) {
-    const i64 borders = (n - 1) / span, warp = thread_index() / 32;
+    const i64 borders = (n - 1) / span, warp = warp_index();
     if (warp >= 2 * borders) return;
     const bool top = warp < borders;
     const i64 border = warp % borders + 1, at = border * span, group = group_at(offsets, at, 0, groups - 1);
@@ -108,11 +108,11 @@ sweep_borders(const MASS* negative, const MASS* positive, const i64* offsets, i6
     if (top && border < last_border) return;
     Masses above = {};
 #pragma unroll 8
-    for (i64 higher = border + top + threadIdx.x % 32; higher <= last_border; higher += 32) above += crossing[higher];
+    for (i64 higher = border + top + lane_index(); higher <= last_border; higher += 32) above += crossing[higher];
     above = {warp_sum(above.negative), warp_sum(above.positive)};
     f64 sums[FIELDS] = {};
     sweep<32>(negative, positive, top ? at : max(begin, at - span), top ? end : at, above, sums, out);
-    if (RUNNING || threadIdx.x % 32) return;
+    if (RUNNING || lane_index()) return;
 #pragma unroll
     for (int field = 0; field < FIELDS; ++field) partial[border][top][field] = sums[field];
 }

@@ -3,12 +3,8 @@
 // Returns the sum of `x` over the block's earlier threads. All THREADS of the block call it, once.
 __device__ __forceinline__ u32 sum_before(u32 x) {
     __shared__ u32 warp_totals[THREADS / 32];
-    const int lane = threadIdx.x % 32, warp = threadIdx.x / 32;
-    u32 sum = x;
-    for (int step = 1; step < 32; step *= 2) {
-        u32 earlier = __shfl_up_sync(FULL_WARP, sum, step);
-        if (lane >= step) sum += earlier;
-    }
+    const int lane = lane_index(), warp = threadIdx.x / 32;
+    const u32 sum = warp_running_sum(x);
     if (lane == 31) warp_totals[warp] = sum;
     __syncthreads();
     return sum - x + warp_sum(lane < warp ? warp_totals[lane] : 0);

@@ -5,7 +5,7 @@
 #include "curve/marks.cuh"
 
 extern "C" __global__ void mark_changes(const KEY* __restrict__ keys, i64 n, KEY mask, u32* __restrict__ marks) {
-    const i64 chunk = thread_index() / 32;
+    const i64 chunk = warp_index();
     if (chunk >= chunks_of(n)) return;
     u32 mine = 0;
 #pragma unroll 8
@@ -27,7 +27,7 @@ extern "C" __global__ void mark_groups(const i64* __restrict__ offsets, i64 grou
 
 // The running sum of `counts`, which is i64[chunks + 1], is `before`.
 extern "C" __global__ void count_marks(const u32* __restrict__ marks, i64 chunks, i64* __restrict__ counts) {
-    const i64 chunk = thread_index() / 32;
+    const i64 chunk = warp_index();
     if (chunk >= chunks) return;
     int count = warp_sum(__popc(marks[thread_index()]));
     if (lane_index() == 0) counts[chunk + 1] = count;

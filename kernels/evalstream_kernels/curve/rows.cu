@@ -35,7 +35,7 @@ extern "C" __global__ void survey(const SCORE* __restrict__ score, const LABEL* 
 #pragma unroll
     for (int k = 0; k < 4; ++k) {
         for (int step = 16; step; step >>= 1) mine[k] = max(mine[k], __shfl_xor_sync(FULL_WARP, mine[k], step));
-        if (threadIdx.x % 32 == 0) warps[threadIdx.x / 32][k] = mine[k];
+        if (lane_index() == 0) warps[threadIdx.x / 32][k] = mine[k];
     }
     __syncthreads();
     if (threadIdx.x >= 4) return;

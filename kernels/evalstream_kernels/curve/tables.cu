@@ -71,7 +71,7 @@ count(const u16* entries, const Piece* __restrict__ pieces, const u32* __restric
         if (!heads) continue;
         const u32 cell = warp_start + word * 32 + lane;
         const uint2 counts = ((const uint2*)table)[cell];
-        const i64 mine = point + __popc(heads & ((1u << lane) - 1));
+        const i64 mine = point + __popc(heads & lanes_below());
         if (counts.x | counts.y) keys[mine] = coding.key((first_cell + cell) & ((1u << code_bits) - 1));
         if (counts.x) add_mass(&negative[mine], counts.x);
         if (counts.y) add_mass(&positive[mine], counts.y);

@@ -45,11 +45,7 @@ __device__ __forceinline__ int size_class(int m, int n, int limit) {
 __device__ __forceinline__ int accumulate(int* counts) {
     int total = 0;
     for (int at = lane_index(); at < CLASSES; at += 32) {
-        int sum = counts[at];
-        for (int step = 1; step < 32; step *= 2) {
-            const int earlier = __shfl_up_sync(FULL_WARP, sum, step);
-            if (lane_index() >= step) sum += earlier;
-        }
+        const int sum = warp_running_sum(counts[at]);
         counts[at] = total + sum - counts[at];
         total += __shfl_sync(FULL_WARP, sum, 31);
     }

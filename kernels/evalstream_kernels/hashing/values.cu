@@ -3,7 +3,6 @@
 // Why: ids are short, so a thread takes a row. It reads single bytes, as a row may start or end anywhere.
 // Variants: VALUE=i32,i64,u8,u64,f16,f32,f64
 #include "hashing/mix.cuh"
-#include "common.cuh"
 
 // Each kind of value is hashed under its own key, so that -1 and 2^64 - 1 differ although their bits agree.
 enum Kind { NATURAL, NEGATIVE, FLOAT, TEXT };

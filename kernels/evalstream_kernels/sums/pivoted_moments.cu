@@ -35,7 +35,8 @@ pivoted_moments(Job job, const LABEL* labels, const PREDICTION* predictions) {
         row.require(isfinite(y) & isfinite(p));
         Pivots pivots = GROUPED && row.present ? settle(stored + row.group, y, p) : only;
         f64 dy = y - pivots.label, dp = p - pivots.prediction, error = p - y;
-        f64 relative = y == 0 ? __longlong_as_double(INFINITY_BITS) : fabs(error) * __drcp_rn(fabs(y) > EPS ? fabs(y) : EPS);
+        f64 relative = y == 0 ? __longlong_as_double(INFINITY_BITS)
+                              : fabs(error) * __drcp_rn(fabs(y) > EPS ? fabs(y) : EPS);
         row.add(0, {1, dy, dp, dy * dy, dp * dp, dy * dp, error, error * error, fabs(error), relative});
     };
     accumulate(job, rule, labels, predictions);

@@ -27,6 +27,10 @@ def size_for(top_byte: int) -> int:
     return ASCII if top_byte < 0x80 else BASIC_PLANE if top_byte < 0xF0 else EVERYTHING
 
 
+def is_punctuation(character: str) -> bool:
+    return unicodedata.category(character)[0] == "P" and character not in _APOSTROPHES
+
+
 @cache
 def _characters(size: int) -> list[str]:
     """Return the assigned characters, less those for private use. The others have no property that matters here."""
@@ -43,7 +47,7 @@ def replacements(size: int, lowercase: bool, punctuation: bool) -> NDArray[np.ui
     four = 0xF0 | code >> 18 | tail[2] << 8 | tail[1] << 16 | tail[0] << 24
     table = np.select([code < 0x80, code < 0x800, code < 0x10000], [code, two, three], four).astype(np.uint32)
     for character in _characters(size):
-        if punctuation and unicodedata.category(character)[0] == "P" and character not in _APOSTROPHES:
+        if punctuation and is_punctuation(character):
             table[ord(character)] = ord(" ")
         elif lowercase and character.lower() != character:
             table[ord(character)] = int.from_bytes(character.lower().encode(), "little")

@@ -3,10 +3,6 @@
 
 constexpr u32 NO_CODE = 0xffffffffu;
 
-__device__ __forceinline__ u32 lanes_below() { return (1u << lane_index()) - 1; }
-__device__ __forceinline__ i64 warp_index() { return thread_index() >> 5; }
-__device__ __forceinline__ i64 warp_count() { return thread_count() >> 5; }
-
 __device__ __forceinline__ bool continues(u32 byte) { return (byte & 0xc0) == 0x80; }
 
 // The code point that starts with byte `lead` at `at`, or NO_CODE inside one. One that needs more than the `left` bytes

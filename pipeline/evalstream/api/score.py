@@ -129,6 +129,8 @@ def _task(metric: str, columns: Mapping[str, Column], options: Mapping[str, Any]
     label, prediction = columns["label"], columns["prediction"]
     if "query" in columns:
         return "ranking"
+    if is_list(label) and not is_list(prediction) and (label.width() or 0) > 1:
+        raise EvalError("score: each label is a list, but each prediction is one value. The labels come first.")
     if is_list(label):
         return "multilabel"
     if "positive" in options or "threshold" in options:

@@ -103,7 +103,9 @@ def _negative(batch: Batch, wanted: Wanted, values: Array, positive: float, code
         batch.handle_missing((wanted,), nan=True)
     negative = binary_key(value)
     if batch.config.positive is None and negative not in ("0", "-1"):
-        batch.refuse(row, wanted, "is not 0/1, -1/+1 or true/false. Say which label is positive with `positive:`.")
+        fraction = isinstance(value, float) and not value.is_integer()
+        remedy = "Are the label and the score swapped?" if fraction else "Say which label is positive with `positive:`."
+        batch.refuse(row, wanted, f"is not 0/1, -1/+1 or true/false. {remedy}")
     if negative.casefold() == positive_key(batch.config).casefold():
         batch.refuse(row, wanted, f"differs from `positive: {batch.config.positive}` only in letter case.")
     return batch.agree(NEGATIVE, negative)

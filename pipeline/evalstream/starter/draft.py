@@ -17,6 +17,7 @@ from evalstream.metrics import registered
 from evalstream.plan import Plan
 from evalstream.starter.files import first_rows, guess_apart, listing, place
 from evalstream.starter.guess import Guess, Seen, guess, is_id, is_probability, is_slice, is_unit, is_weight
+from evalstream_kernels.text.tables import is_punctuation
 
 _LEAST_GAIN = 0.005
 """A normalisation is proposed if it makes this share of the words match."""
@@ -107,7 +108,7 @@ def _normalization(found: Guess) -> list[str]:
 
 
 def _without_punctuation(text: str) -> str:
-    return "".join(" " if unicodedata.category(c).startswith("P") and c not in "'’" else c for c in text)
+    return "".join(" " if is_punctuation(c) else c for c in text)
 
 
 def _yaml(value: Any) -> str:
