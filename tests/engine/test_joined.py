@@ -110,7 +110,7 @@ def test_a_killed_workers_finished_segments_are_not_read_again(joining, schedule
     result = evaluate(joining(config), dd.from_map(partition, range(128), meta=rows))
     assert_same(result, evaluate(on("cpu", config), rows))
     assert len(log.read_text().splitlines()) == 128 + 8
-    assert scheduler.get_metadata("evalstream-stash") == {}
+    until(lambda: scheduler.get_metadata("evalstream-stash") == {})
     scheduler.wait_for_workers(2)
 
 

@@ -205,6 +205,13 @@ def test_many_small_files_make_few_chunks(read, put):
         assert (got.values(), len(got.chunks)) == (list(range(40)), 1)
 
 
+def test_a_chunk_of_tiny_files_follows_their_real_size(read, put, device, monkeypatch):
+    monkeypatch.setitem(pacing._CHUNK_BYTES, "cpu", 2**18)
+    for number in range(130):
+        put(f"p/{number}.parquet", {"t": ["x" * 2000 * bool(number)]})
+    assert len(read("p", ("t", "text"), readers=1).chunks) == (3 if device == "cpu" else 1)
+
+
 @pytest.mark.parametrize(("group", "chunk_bytes"), [(2**16, 2**25), (2**20, 2**25), (2**20, 2**19)])
 def test_one_file_keeps_all_readers_busy(read, put, device, monkeypatch, group, chunk_bytes):
     monkeypatch.setitem(pacing._CHUNK_BYTES, "cpu", chunk_bytes)

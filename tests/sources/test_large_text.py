@@ -1,6 +1,7 @@
 """Joins and groups of text files that are too large to be one partition of a shuffle."""
 
 import gzip
+import json
 
 import dask.config
 import numpy as np
@@ -52,9 +53,9 @@ def test_a_join_streams_and_keeps_its_audit(tmp_path, held):
         evalstream.evaluate(config, tmp_path / "y.csv")
 
 
-@pytest.mark.parametrize("name", ["s.csv", "s.csv.gz", "s.jsonl"])
-def test_where_nothing_is_spooled_a_text_file_is_divided(monkeypatch, tmp_path, put, evaluate, name):
-    """As on a cluster and on the GPU. Quoted line breaks must not end a partition, and lines keep their numbers."""
+@pytest.fixture
+def divided(monkeypatch):
+    """As on a cluster and on the GPU, where nothing is spooled."""
     for module, limit, value in (
         (exchange, "HOST_BYTES", 0),
         (exchange, "GPU_SHARE", 2**60),
@@ -63,6 +64,13 @@ def test_where_nothing_is_spooled_a_text_file_is_divided(monkeypatch, tmp_path, 
         (stream, "BLOCK_BYTES", 3000),
     ):
         monkeypatch.setattr(module, limit, value)
+    with dask.config.set({"dataframe.shuffle.method": "tasks"}):
+        yield
+
+
+@pytest.mark.parametrize("name", ["s.csv", "s.csv.gz", "s.jsonl"])
+def test_a_text_file_is_divided(divided, monkeypatch, tmp_path, put, evaluate, name):
+    """Quoted line breaks must not end a partition, and lines keep their numbers."""
     held, frame = [], shuffle._Carrier.frame
     monkeypatch.setattr(shuffle._Carrier, "frame", lambda *given: held.append(len(made := frame(*given))) or made)
     rng = np.random.default_rng(1)
@@ -75,10 +83,22 @@ def test_where_nothing_is_spooled_a_text_file_is_divided(monkeypatch, tmp_path, 
         return tmp_path / put(name, gzip.compress(text.encode()) if "gz" in name else text)
 
     config = {"id": "id", "label": "y", "prediction": {"path": write(s), "column": "s"}, "metrics": ["auc", "brier"]}
-    with dask.config.set({"dataframe.shuffle.method": "tasks"}):
-        assert evaluate("binary", labels, **config).value("auc") == approx(roc_auc_score(y, s))
-        assert sum(held) == 2 * ROWS
-        assert sorted(held)[-2] < ROWS / 5
-        write([*s[:2500], 7, *s[2501:]])
-        with pytest.raises(evalstream.EvalError, match=f"line {5001 if 'json' in name else 5002}, column 's': 7"):
-            evaluate("binary", labels, **config)
+    assert evaluate("binary", labels, **config).value("auc") == approx(roc_auc_score(y, s))
+    assert sum(held) == 2 * ROWS
+    assert sorted(held)[-2] < ROWS / 5
+    write([*s[:2500], 7, *s[2501:]])
+    with pytest.raises(evalstream.EvalError, match=f"line {5001 if 'json' in name else 5002}, column 's': 7"):
+        evaluate("binary", labels, **config)
+
+
+@pytest.mark.parametrize("odd", [2.5, "other", None])
+@pytest.mark.parametrize("where", [slice(400), slice(2000, 2001)])
+def test_json_classes_may_change_their_type_from_block_to_block(divided, tmp_path, put, evaluate, odd, where):
+    y, p = np.arange(ROWS).astype(object) % 3, np.arange(ROWS) % 2
+    y[where] = odd
+    lines = (json.dumps({"id": i, "y": y[i], "p": int(p[i])}) for i in range(ROWS))
+    labels, other = (tmp_path / put("y.jsonl", "\n".join(lines)), put("p.parquet", {"id": range(ROWS), "p": p}))
+    config = {"label": "y", "metrics": ["accuracy"], "missing": "drop", "classes": [0, 1, 2, 2.5, "other"]}
+    for form in ({"prediction": "p"}, {"id": "id", "prediction": {"path": tmp_path / other}}):
+        accuracy = evaluate("multiclass", labels, **config, **form).value("accuracy")
+        assert accuracy == approx((y == p).sum() / sum(label is not None for label in y))

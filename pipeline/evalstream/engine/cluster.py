@@ -45,7 +45,6 @@ class Cluster:
 
     def compute(self, job: Job, source: Source, resume: Resume | None, progress: Progress, then: Then) -> Outcome:
         client, watch = self.client, ClusterWatch(uuid4().hex)
-        stash = Stash(watch.run)
 
         def advance(event: tuple[float, Any]) -> None:
             _, (run, rows) = event
@@ -57,18 +56,15 @@ class Cluster:
                 raise RunError(f"{blind} cannot see {resume.folder.path}. Put `--out` on a file system that all share.")
             if job.cudf:  # before any task, since a join's tasks read files too
                 client.run(gpu.start_cudf)
-            graph = build(replace(job, watch=watch), source, self.crew, resume, stash)
+            graph = build(replace(job, watch=watch), source, self.crew, resume, Stash(client, watch.run))
             client.subscribe_topic(TOPIC, advance)
-            try:
-                result, *saves = client.get(graph.tasks, [graph.result, *graph.saves], sync=False)
-                outcome = then(self._awaited(result))
-                for save in saves:
-                    self._awaited(save)
-                return outcome
-            finally:
-                if client.status == "running":
-                    with suppress(OSError):  # the scheduler may be gone
-                        stash.clear(client)
+            result, *saves = client.get(graph.tasks, [graph.result, *graph.saves], sync=False)
+            outcome: Outcome = self._awaited(result)
+        outcome = then(outcome)
+        with _explained():
+            for save in saves:
+                self._awaited(save)
+        return outcome
 
     def _awaited(self, future: Any) -> Any:
         staffed = time.monotonic()

@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 from uuid import uuid4
 
 from dask.typing import Key
@@ -14,13 +14,15 @@ from evalstream.engine.checkpoint import Target
 from evalstream.engine.job import Job
 from evalstream.engine.pile import FAN_IN
 from evalstream.engine.segment import Segment
-from evalstream.engine.stash import Stash
 from evalstream.plan import Plan
 from evalstream.sources.contract import Feed, Part, Source
 from evalstream.sources.tasks import task
 from evalstream.states.curves import ScoreCurve
 from evalstream.store.resume import Resume
 from evalstream_kernels.arrays import Device
+
+if TYPE_CHECKING:
+    from evalstream.engine.stash import Stash
 
 _LONGEST_SEGMENT = 32
 """In parts."""
@@ -55,7 +57,7 @@ class Graph:
     """What must be done too, and may go on while the result is written out."""
 
 
-def build(job: Job, source: Source, crew: Crew, resume: Resume | None, stash: Stash | None = None) -> Graph:
+def build(job: Job, source: Source, crew: Crew, resume: Resume | None, stash: "Stash | None" = None) -> Graph:
     """Plan the reading of what `resume` leaves of the source."""
     rest = resume.rest(source) if resume else source
     feed, large = planned(job.plan, job.device, rest, crew)

@@ -5,16 +5,18 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from evalstream.engine.checkpoint import Checkpoint, Target
 from evalstream.engine.job import Job
 from evalstream.engine.pile import Pile
-from evalstream.engine.stash import Slot
 from evalstream.engine.watch import StoppedError
 from evalstream.sources.contract import Chunk, Part, dealt
 from evalstream.sources.rows import rows_after
 from evalstream.store.tally import Tally
+
+if TYPE_CHECKING:
+    from evalstream.engine.stash import Slot
 
 _FIRST_RETRY_ROWS = 2**25
 _LAST_RETRY_ROWS = 2**7
@@ -26,7 +28,7 @@ class Segment:
     parts: Sequence[Part]
     threads: int
     target: Target | None = None
-    slot: Slot | None = None
+    slot: "Slot | None" = None
 
     def fold(self, job: Job, *inputs: Any) -> Tally:
         """`inputs` are the results of the parts' `needs`."""

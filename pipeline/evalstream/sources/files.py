@@ -36,7 +36,7 @@ class FileTable:
     def __init__(self, found: FileSet, asked: Asked, keys: Collection[str], tests: Mapping[Wanted, Test]) -> None:
         self._files, self._format = found.files, found.format
         self.name = found.files[0].entry.name if len(found.files) == 1 else found.name
-        self.files = len(found.files)
+        self.files, self.drifts = len(found.files), found.format == "jsonl"
         self.rows = None if found.files[0].rows is None else sum(file.rows or 0 for file in found.files)
         self._samples = list({file.layout: file for file in reversed(found.files)}.values())[::-1]
         """The first file of each schema."""
@@ -114,7 +114,7 @@ class FileTable:
             from evalstream.sources.formats import parquet_gpu
 
             return parquet_gpu.plan(self._selection, parts, pace)
-        read = partial(self._selection.read, pace=pace, threads=-(-pa.cpu_count() // min(len(parts), pace.readers)))
+        read = partial(self._selection.read, pace=pace, sharers=min(len(parts), pace.readers))
         smaller = partial(_read_smaller, self._selection, pace)
         readings = [part_of(pieces, partial(read, pieces), partial(smaller, pieces)) for pieces in parts]
         if self.rows is None:

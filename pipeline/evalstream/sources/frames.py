@@ -68,6 +68,7 @@ def row_bytes(type: pa.DataType, width: int | None = None) -> int:
 class FrameTable:
     files = 0
     name = FRAME
+    drifts = False
 
     def __init__(self, frame: Any, asked: Asked, keys: Collection[str]) -> None:
         self._columns, self._names = _columns(frame, asked, keys, FRAME, keep_chunks=True)
@@ -75,7 +76,7 @@ class FrameTable:
         if not self._length:
             raise EvalError("The data frame has no rows.")
         self.rows: int | None = self._length
-        self.size = sum(map(_size, self._columns.values()))
+        self.size = sum(map(size_of, self._columns.values()))
         resident = any(getattr(column, "device", None) == "gpu" for column in self._columns.values())
         self.device: Device | None = "gpu" if resident else "cpu"
         if resident:
@@ -172,7 +173,8 @@ def _length(columns: dict[Wanted, Any], names: dict[Wanted, str], table: str) ->
     return lengths.pop()
 
 
-def _size(values: Any) -> int:
+def size_of(values: Any) -> int:
+    """Return about how many bytes a column or a chunked array takes."""
     held = getattr(values, "array", values)
     if hasattr(held, "nbytes"):
         return int(held.nbytes)

@@ -39,6 +39,7 @@ def partition_stream(frame: Any, unpackers: Sequence[Unpack], sizes: Sequence[in
 class DaskTable:
     files = 0
     name = FRAME
+    drifts = False
     rows: int | None = None
 
     def __init__(self, frame: Any, asked: Asked, keys: Collection[str], identified: bool) -> None:

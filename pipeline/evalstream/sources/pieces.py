@@ -17,6 +17,7 @@ from evalstream.sources.columns.convert import column_of
 from evalstream.sources.columns.utf8 import first_invalid
 from evalstream.sources.contract import END, Column, Role, Span, Wanted
 from evalstream.sources.formats.base import Batching, DataFile
+from evalstream.sources.frames import size_of
 from evalstream.sources.listing import Entry
 from evalstream.sources.names import resolve
 from evalstream.sources.origin import Origin, Run
@@ -108,8 +109,12 @@ class Selection:
     def columns_in(self, file: DataFile) -> list[tuple[str, Role]]:
         return [(resolve(field.name, file.names, (), file.entry.name), field.wanted.role) for field in self.stored]
 
-    def read(self, pieces: Sequence[Piece], pace: Pace, threads: int = 1) -> Iterator[Rows]:
-        """Read on the host. Small batches are merged, so that many small files cost few kernel launches."""
+    def read(self, pieces: Sequence[Piece], pace: Pace, sharers: int | None = None) -> Iterator[Rows]:
+        """Read on the host, on one thread or on a share of this machine's cores.
+
+        Small batches are merged, so that many small files cost few kernel launches.
+        """
+        threads = -(-pa.cpu_count() // sharers) if sharers else 1
         most = pace.chunk_rows(self.row_bytes) if self.row_bytes else pace.partition_rows
         batch_bytes = min(pace.chunk_bytes, _MOST_BATCH_BYTES)
         batches: list[list[Column]] = []
@@ -120,7 +125,10 @@ class Selection:
             nonlocal batches, runs, rows, size
             each = zip(self.stored, *batches, strict=True)
             chunk = self.assemble(
-                [concatenate_columns(rest, field.name) for field, *rest in each], runs, pieces, pace.device
+                [concatenate_columns(rest, field.name, field.wanted.role) for field, *rest in each],
+                runs,
+                pieces,
+                pace.device,
             )
             batches, runs, rows, size = [], [], 0, 0
             return chunk
@@ -159,7 +167,7 @@ class Selection:
         files = [piece.file for piece in pieces]
         with _TURNS:
             columns = files[0].read_together(files, self.columns_in(files[0]))
-        return _Batch(columns, [piece.run(0, piece.rows) for piece in pieces], sum(piece.size for piece in pieces))
+        return _Batch(columns, [piece.run(0, piece.rows) for piece in pieces], sum(map(size_of, columns)))
 
     def assemble(self, stored: Sequence[Column], runs: Sequence[Run], pieces: Sequence[Piece], device: Device) -> Rows:
         """Return the chunk of these stored columns, with the columns that the files' paths give."""

@@ -140,9 +140,10 @@ def concatenate(chunks: Sequence[Chunk]) -> Rows:
             dropped.update(piece.dropped)
     pieces = [piece for piece in pieces if piece.rows] or [first]  # the types of no rows say nothing
     columns = {
-        wanted: concatenate_columns([piece.columns[wanted] for piece in pieces], first.names[wanted]).to(first.device)
+        wanted: concatenate_columns([piece.columns[wanted] for piece in pieces], first.names[wanted], wanted.role)
         for wanted in first.columns
     }
+    columns = {wanted: column.to(first.device) for wanted, column in columns.items()}
     origins = [
         Origin.concatenate(table, first.device) for table in zip(*(piece.origins for piece in pieces), strict=True)
     ]

@@ -105,6 +105,8 @@ class Table(Protocol):
     rows: int | None
     size: int
     device: Device | None
+    drifts: bool
+    """Whether the type of its classes can differ from chunk to chunk."""
 
     def units(self) -> Sequence[Unit]: ...
 

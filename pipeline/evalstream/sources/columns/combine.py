@@ -11,13 +11,13 @@ from evalstream.errors import EvalError
 from evalstream.sources.columns.arrow import ArrowColumn, CodedColumn, arrow_column
 from evalstream.sources.columns.buffers import from_numpy, joined
 from evalstream.sources.columns.dense import DenseColumn
-from evalstream.sources.columns.types import common_type
-from evalstream.sources.contract import Column
+from evalstream.sources.columns.types import TEXT, common_type
+from evalstream.sources.contract import Column, Role
 from evalstream_kernels.arrays import Array, module_for, to_host
 
 
-def concatenate_columns(columns: Sequence[Column], name: str) -> Column:
-    """Return the rows of all the columns, in their common type, on the first one's device."""
+def concatenate_columns(columns: Sequence[Column], name: str, role: Role = "key") -> Column:
+    """Return the rows of all the columns, in their common type, on the first one's device. Mixed classes are text."""
     first, device = columns[0], columns[0].device
     if len(columns) == 1:
         return first
@@ -28,6 +28,8 @@ def concatenate_columns(columns: Sequence[Column], name: str) -> Column:
 
     def widen(a: pa.DataType, b: pa.DataType) -> pa.DataType:
         if (type := common_type(a, b)) is None:
+            if role == "class" and not (pa.types.is_nested(a) or pa.types.is_nested(b)):
+                return TEXT
             raise EvalError(f"Column {name!r} holds both {a} and {b} values. Give it one type throughout.")
         return type
 

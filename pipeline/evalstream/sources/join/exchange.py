@@ -32,6 +32,7 @@ class Flow(NamedTuple):
     head: Callable[[], Rows]
     units: Callable[[], Sequence[Sequence[Unit]]]
     """Those of each of its chunks' origins."""
+    drifts: bool
 
     @property
     def size(self) -> int:

@@ -26,9 +26,11 @@ def joined(join: Join, tables: Sequence[Table], together: Wanted | None, pace: P
     def heads() -> list[Rows]:
         return [join.recipe.with_keys(data.head()), *(table.head() for table in others)]
 
-    flows = [Flow(data.stream(inner).map(join.recipe.with_keys), on, lambda: heads()[0], lambda: [data.units()])]
+    keyed = data.stream(inner).map(join.recipe.with_keys)
+    flows = [Flow(keyed, on, lambda: heads()[0], partial(_units, [data]), data.drifts)]
     for side, table in zip(join.sides, others, strict=True):
-        flows.append(Flow(table.stream(inner), [side.keys[key] for key in on], table.head, partial(_units, [table])))
+        own = [side.keys[key] for key in on]
+        flows.append(Flow(table.stream(inner), own, table.head, partial(_units, [table]), table.drifts))
     buckets, graph = exchange(flows, inner)
 
     name, size = f"join-{uuid4().hex}", max(1, sum(flow.size for flow in flows) // len(buckets))
@@ -42,7 +44,7 @@ def joined(join: Join, tables: Sequence[Table], together: Wanted | None, pace: P
         audits.append(audit)
     stream = Stream(parts, graph)
     if together and len(buckets) > 1 and on != [together]:
-        flow = Flow(stream, [together], lambda: join.match(heads())[0], partial(_units, tables))
+        flow = Flow(stream, [together], lambda: join.match(heads())[0], partial(_units, tables), _any_drifts(tables))
         stream = _gathered(flow, inner)
     keys = " and ".join(repr(key.column) for key in join.recipe.keys)
     counts = [(table.name, table.rows) for table in tables]
@@ -55,7 +57,7 @@ def grouped(
 ) -> Stream:
     """Plan chunks that each hold all the rows of their values of `together`."""
     inner = _inner(tables, pace)
-    flow = Flow(plan(inner), [together], head, partial(_units, tables))
+    flow = Flow(plan(inner), [together], head, partial(_units, tables), _any_drifts(tables))
     return _gathered(flow, inner).map(partial(Rows.to, device=pace.device))
 
 
@@ -73,6 +75,10 @@ def _gathered(flow: Flow, pace: Pace) -> Stream:
 
 def _units(tables: Sequence[Table]) -> list[Any]:
     return [table.units() for table in tables]
+
+
+def _any_drifts(tables: Sequence[Table]) -> bool:
+    return any(table.drifts for table in tables)
 
 
 def _iterated(open: Callable[..., list[Rows]], *inputs: Any) -> Iterator[Rows]:

@@ -2,7 +2,7 @@
 
 import sys
 from collections import UserDict
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -15,9 +15,11 @@ import pyarrow as pa
 from dask.utils import get_default_shuffle_method
 
 from evalstream.errors import RunError
+from evalstream.sources.columns.arrow import CodedColumn
 from evalstream.sources.columns.convert import column_of
 from evalstream.sources.columns.dense import DenseColumn
 from evalstream.sources.columns.types import NUMPY_TYPES, TEXT
+from evalstream.sources.contract import Column, Wanted
 from evalstream.sources.join.exchange import Bucket, Exchange, Flow, hashers
 from evalstream.sources.join.spool import HASH, spooled
 from evalstream.sources.origin import Origin, Unit
@@ -37,11 +39,14 @@ class _Carrier:
     head: Rows
     hasher: Callable[[Rows], Array]
     device: Device
+    as_text: Collection[Wanted]
+    """All partitions need one schema, so classes whose type may differ among them travel as text."""
 
     def frame(self, read: Callable[..., Iterator[Rows]], *inputs: Any) -> Any:
         rows = concatenate([*read(*inputs)] or [self.head]).to(self.device)
         numbers = [self.hasher(rows), *(origin.addresses(self.device) for origin in rows.origins)]
-        columns = [*map(DenseColumn, numbers), *(rows.columns[wanted] for wanted in self.head.columns)]
+        texts = {wanted: rows.columns[wanted].cast(TEXT) for wanted in self.as_text}
+        columns = [*map(DenseColumn, numbers), *(texts.get(key, rows.columns[key]) for key in self.head.columns)]
         if self.device == "gpu":
             from evalstream.sources.columns.cudf import to_frame
 
@@ -56,13 +61,17 @@ class _Carrier:
             wanted: column.cast(like.type) if pa.types.is_temporal(like.type) else column  # cuDF's frames have no dates
             for (wanted, like), column in zip(self.head.columns.items(), columns[len(units) :], strict=True)
         }
+        typed |= {wanted: _from_text(typed[wanted], self.head.columns[wanted].type) for wanted in self.as_text}
         return replace(self.head, rows=len(frame), device=self.device, columns=typed, origins=origins)
 
 
 def shuffled(flows: Sequence[Flow], count: int, device: Device) -> Exchange:
     heads = [flow.head() for flow in flows]
     transport: Device = "gpu" if device == "gpu" and _fit_cudf(heads) else "cpu"
-    carriers = [_Carrier(head, hasher, transport) for head, hasher in zip(heads, hashers(flows, heads), strict=True)]
+    carriers = [
+        _Carrier(head, hasher, transport, _classes(head) if flow.drifts else ())
+        for flow, head, hasher in zip(flows, heads, hashers(flows, heads), strict=True)
+    ]
     # One task gives the files' names to all buckets, so that a cluster is sent them once.
     units = f"units-{uuid4().hex}"
     method = _method(heads, transport)
@@ -84,6 +93,20 @@ def shuffled(flows: Sequence[Flow], count: int, device: Device) -> Exchange:
         outputs.append(frame.__dask_keys__())
     opener = partial(_opened, carriers, device)
     return Exchange([Bucket((units, *keys), opener) for keys in zip(*outputs, strict=True)], graph)
+
+
+def _classes(head: Rows) -> list[Wanted]:
+    return [key for key, column in head.columns.items() if key.role == "class" and not pa.types.is_nested(column.type)]
+
+
+def _from_text(column: Column, like: pa.DataType) -> Column:
+    """Return the classes in the first type that spells them all as they are."""
+    codes, texts = column.encode()
+    for type in (like, pa.int64(), pa.float64()):
+        with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            if (values := texts.cast(type)).cast(TEXT).equals(texts):
+                return CodedColumn(codes, values, column.device)
+    return column
 
 
 def _method(heads: Sequence[Rows], transport: Device) -> str:

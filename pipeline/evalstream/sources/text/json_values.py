@@ -56,6 +56,8 @@ def from_arrow(array: pa.Array, role: Role, column: str) -> pa.Array:
         if role in ("key", "step"):
             raise pa.ArrowInvalid("a list is no key")
         return map_items(array, array.is_null(), lambda items: _items(items, role, column), column)
+    if role == "class" and array.null_count == len(array):
+        return pa.nulls(len(array))  # its type was a guess, which must not decide that of other blocks
     if array.type == pa.string():
         return convert(array, role, column, mark="." if role == "class" else None)
     if role == "number":
