@@ -60,11 +60,11 @@ def digits():
     images, digit = datasets.load_digits(return_X_y=True)
     tags = {"even": digit % 2 == 0, "large": digit >= 5, "prime": np.isin(digit, [2, 3, 5, 7])}
     scores = np.stack([probabilities(logistic(), images, tag)[:, 1] for tag in tags.values()], axis=1).round(3)
-    rows = ({"tags": [name for name, tag in tags.items() if tag[i]], "scores": scores[i].tolist()} for i in range(300))
+    rows = ({"tags": [name for name, tag in tags.items() if tag[i]], "scores": scores[i].tolist()} for i in range(150))
     (FOLDER / "digit_tags.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
 
-    # Each of 40 images searches 20 others for its own digit.
-    query, image = np.arange(40).repeat(20), np.arange(100, 900)
+    # Each of 25 images searches 20 others for its own digit.
+    query, image = np.arange(25).repeat(20), np.arange(100, 600)
     closeness = {
         name: -pairwise_distances(side)[query, image]
         for name, side in (("top_half", images[:, :32]), ("whole", images))
