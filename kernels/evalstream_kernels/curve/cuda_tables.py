@@ -79,8 +79,10 @@ def _allowed(launch: cp.RawKernel, shared_bytes: int) -> cp.RawKernel:
 
 def _pieces(starts: NDArray[np.int64], sizes: NDArray[np.int64]) -> NDArray[np.uint32]:
     """Return (bucket, begin, end) for each piece, longest first so that no long one is left to run alone."""
+    used = np.flatnonzero(sizes)  # few, as a rule
+    starts, sizes = starts[used], sizes[used]
     counts = -(-sizes // PIECE)
-    bucket = np.repeat(np.arange(len(sizes)), counts)
-    begin = starts[bucket] + (np.arange(len(bucket)) - (counts.cumsum() - counts)[bucket]) * PIECE
-    end = np.minimum(begin + PIECE, (starts + sizes)[bucket])
-    return np.stack([bucket, begin, end], axis=1)[np.argsort(begin - end)].astype(np.uint32)
+    owner = np.repeat(np.arange(len(used)), counts)
+    begin = starts[owner] + (np.arange(len(owner)) - (counts.cumsum() - counts)[owner]) * PIECE
+    end = np.minimum(begin + PIECE, (starts + sizes)[owner])
+    return np.stack([used[owner], begin, end], axis=1)[np.argsort(begin - end)].astype(np.uint32)

@@ -138,6 +138,8 @@ class CurveTable:
 
     def spread(self, values: Array) -> Array:
         """Give each point its curve's value: [..., curves] to something that broadcasts to [..., points]."""
+        if np.shape(values) == (1,):
+            return values[0]  # a number reaches the GPU with its kernel, and an array by a copy of its own
         values = namespace(self.offsets).asarray(values)
         return values if values.shape[-1] == 1 else values[..., self._curve]
 
@@ -159,8 +161,11 @@ class CurveTable:
         point = self.highest(xp.arange(where.shape[-1], dtype=np.float64), where)
         if not where.shape[-1]:
             return [np.full(point.shape, np.nan) for _ in columns]
-        index = xp.asarray(np.maximum(point, 0).astype(np.int64))
-        picked = [to_host(xp.take_along_axis(column, index, axis=-1)) for column in columns]
+        index = np.maximum(point, 0).astype(np.int64)
+        if index.shape == (1,):  # a view launches no kernel
+            picked = [to_host(column[index[0] : index[0] + 1]) for column in columns]
+        else:
+            picked = [to_host(xp.take_along_axis(column, xp.asarray(index), axis=-1)) for column in columns]
         return [np.where(point >= 0, values.astype(np.float64), np.nan) for values in picked]
 
     def threshold(self, where: Array) -> Array:
