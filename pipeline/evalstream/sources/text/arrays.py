@@ -1,6 +1,5 @@
 """Small questions about cells of text, in ways that do not make Arrow import pandas (see columns/buffers.py)."""
 
-import ctypes
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any
@@ -13,9 +12,6 @@ from numpy.typing import NDArray
 from evalstream.sources.columns.buffers import bytes_of, from_numpy, from_strings, offsets_of
 
 _PROBED = 16
-_memchr = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int, ctypes.c_size_t)(
-    ("memchr", ctypes.CDLL(None))
-)
 
 
 def slices(data: bytes | bytearray, bounds: Sequence[int] | NDArray[Any], type: pa.DataType) -> pa.Array:
@@ -61,11 +57,6 @@ def first_refused(values: pa.Array, convert: Callable[[pa.Array], object]) -> in
         middle = (low + high) // 2
         low, high = (low, middle) if converted(values[low:middle], convert) is None else (middle, high)
     return low
-
-
-def has_byte(data: bytearray, byte: bytes) -> bool:
-    """Return `byte in data`, without holding the GIL as that does."""
-    return bool(data and _memchr(np.frombuffer(data, np.uint8).ctypes.data, byte[0], len(data)))
 
 
 def contains(data: bytes | bytearray, pattern: str) -> bool:

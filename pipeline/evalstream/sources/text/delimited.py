@@ -16,7 +16,7 @@ from pyarrow import csv
 
 from evalstream.sources.columns.buffers import whole
 from evalstream.sources.contract import Role
-from evalstream.sources.text.arrays import contains, has_byte, holds
+from evalstream.sources.text.arrays import contains, holds
 from evalstream.sources.text.dialect import Dialect, dialect, tabs_are_quoted, unquote
 from evalstream.sources.text.faults import ByteFault, RowFault, shown
 from evalstream.sources.text.file import Columns, TextFile
@@ -25,6 +25,7 @@ from evalstream.sources.text.numerals import NULLS, NUMERAL
 from evalstream.sources.text.roles import convert, convert_lists, guess
 from evalstream.sources.text.stream import Block, Stream, line_end
 from evalstream.sources.text.totals import is_total, may_be_total
+from evalstream.sources.text.unlocked import has_byte
 
 _BROKEN_QUOTE = (
     "a quote opens a field here, but no quote closes it right before a separator or the end of a line. "

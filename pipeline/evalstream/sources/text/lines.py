@@ -10,11 +10,12 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from evalstream.sources.columns.buffers import bytes_of, from_numpy, to_numpy
-from evalstream.sources.text.arrays import first_true, has_byte, scalar, slices
+from evalstream.sources.text.arrays import first_true, scalar, slices
 from evalstream.sources.text.faults import RowFault, shown
 from evalstream.sources.text.file import Columns, TextFile
 from evalstream.sources.text.roles import convert, guess
 from evalstream.sources.text.stream import Block, Stream
+from evalstream.sources.text.unlocked import has_byte
 
 
 class _LineFile(TextFile):

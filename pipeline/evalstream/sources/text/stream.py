@@ -14,6 +14,7 @@ import pyarrow as pa
 from evalstream.errors import EvalError
 from evalstream.sources.text.arrays import slices
 from evalstream.sources.text.faults import ByteFault
+from evalstream.sources.text.unlocked import unfilled
 
 MAX_LINE_BYTES = 64 << 20
 BLOCK_BYTES = 8 << 20
@@ -149,7 +150,7 @@ def _blocks(file: Any, size: int, offset: int, cut: Callable[[bytearray, int], i
     rest, start = bytearray(), offset
     more = min(size, _FIRST_BLOCK_BYTES)  # most files are small, and a buffer costs its size
     while True:
-        data = bytearray(min(max(more, 2 * len(rest), len(BOM_UTF8) + 1), MAX_LINE_BYTES + 3))
+        data = unfilled(min(max(more, 2 * len(rest), len(BOM_UTF8) + 1), MAX_LINE_BYTES + 3))
         data[: len(rest)] = rest
         filled = len(rest)
         while filled < len(data) and (count := file.readinto(memoryview(data)[filled:])):
