@@ -92,7 +92,7 @@ def gpu_rows(options):
     import rmm.statistics
 
     engine = {"device": "gpu", "partition_rows": options.partition_rows}
-    _, few = timed(SLICED, files(options, 2 * FILES), **engine)
+    timed(SLICED, files(options, 25 * FILES), **engine)
     with rmm.statistics.statistics():
         seconds, result = timed(SLICED, files(options, 25 * FILES), **engine)
         peak = rmm.statistics.get_statistics().peak_bytes
@@ -103,7 +103,8 @@ def gpu_rows(options):
         ("rows", "seconds", "peak allocated, GiB", "held by the pool and the context, GiB", "largest error bound"),
         (f"{result['rows']:,}", f"{seconds:.2f}", f"{peak / GIB:.1f}", f"{(total - free) / GIB:.1f}", f"{bound:.1e}"),
     )
-    return agree(few, result)
+    # Last, since a short run gives each thread curves of its own, and the pool would keep that memory.
+    return agree(timed(SLICED, files(options, 2 * FILES), **engine)[1], result)
 
 
 def gpu_workers(options):
