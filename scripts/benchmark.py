@@ -8,6 +8,7 @@ if any answers disagree or a case breaks.
 """
 
 import argparse
+import os
 import re
 import sys
 import tempfile
@@ -39,6 +40,7 @@ def main():
     parser.add_argument("--seconds", type=float, default=1, help="repeat each contender for about this long")
     parser.add_argument("--folder", type=Path, help="keep the generated files here, and reuse them")
     arguments = parser.parse_args()
+    os.environ.setdefault("RUST_MIN_STACK", str(2**26))  # rapidstats' bootstrap can overflow its threads' stacks
     sound = True
     with tempfile.TemporaryDirectory() as scratch:
         for suite in arguments.suites:
