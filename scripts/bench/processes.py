@@ -1,10 +1,11 @@
 """`evalstream run` as a whole process, at one size and at ten times that: its time and its peak memory."""
 
 import json
-import os
+import re
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 from bench import data
 from bench.files import ONE_MODEL
@@ -30,15 +31,23 @@ def cases(settings):
 
 def _run(command, settings, last):
     before = peak = _gpu_memory(settings)
+    held = 0
     with subprocess.Popen([sys.executable, "-m", "evalstream", *map(str, command)], stdout=subprocess.PIPE) as process:
-        while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
+        while process.poll() is None:
+            held = max(held, _host_memory(process.pid))
             peak = max(peak, _gpu_memory(settings))
             time.sleep(0.005)
         result = json.load(process.stdout)
-    last["note"] = f"peak memory {ended[2].ru_maxrss / 2**20:.2f} GiB on the host"
+    last["note"] = f"peak memory {held / 2**20:.2f} GiB on the host"
     if settings.device == "gpu":
         last["note"] += f" and {(peak - before) / 2**30:.2f} GiB on the GPU"
     return result["metrics"][0]["value"]
+
+
+def _host_memory(pid):
+    """In KiB. `ru_maxrss` would count the peak of this process too."""
+    found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
+    return int(found[1]) if found else 0
 
 
 def _gpu_memory(settings):
