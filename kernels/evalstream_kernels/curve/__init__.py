@@ -89,8 +89,8 @@ def merge(parts: Sequence[Points], max_points: int) -> Points:
     shift = max(part.shift for part in parts)
     if len(parts) == 1 or device_of(parts[0].keys) == "gpu":
         return _merge_alike(parts, shift, max_points)
-    steps = not backend(__name__, parts[0].keys).merges_at_once(parts, shift)
-    return fit(in_pieces(partial(_merge_alike, shift=shift, max_points=NO_LIMIT), parts, shift, steps), max_points)
+    whole = partial(_merge_alike, shift=shift, max_points=NO_LIMIT)
+    return fit(in_pieces(whole, parts, shift, backend(__name__, parts[0].keys).merges_at_once), max_points)
 
 
 def _merge_alike(parts: Sequence[Points], shift: int, max_points: int) -> Points:

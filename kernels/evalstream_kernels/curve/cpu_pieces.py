@@ -31,10 +31,15 @@ def merging_on(threads: int) -> Iterator[None]:
         _THREADS.reset(token)
 
 
-def in_pieces(merge: Callable[[Sequence[Points]], Points], parts: Sequence[Points], shift: int, steps: bool) -> Points:
-    """Return `merge(parts)`, which must give their curve at `shift`. `steps` says that it takes several."""
+def in_pieces(
+    merge: Callable[[Sequence[Points]], Points],
+    parts: Sequence[Points],
+    shift: int,
+    at_once: Callable[[Sequence[Points], int], bool],
+) -> Points:
+    """Return `merge(parts)`, which must give their curve at `shift`. `at_once` says whether it takes one step."""
     total, threads, first = sum(len(part.keys) for part in parts), _THREADS.get(), parts[0]
-    if total < 2 * PIECE or not (steps or threads > 1):
+    if total < 2 * PIECE or (threads <= 1 and at_once(parts, shift)):
         return merge(parts)
     loop = partial(_merge_pieces, merge, _pieces(parts, shift), threads)
     return fill(loop, (), total, first.groups, first.negative.dtype, first.dtype, shift)

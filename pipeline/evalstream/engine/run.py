@@ -73,21 +73,25 @@ def run(
             gpu.start_cudf()
         job = Job(plan, runner.device, LocalWatch(progress), curves=curves, cudf=cudf)
         if survey and rest.size:
-            first = _agreed(runner, replace(job, plan=survey.plan), survey.source, None, Silent(), lambda same: same)
+            surveying = replace(job, plan=survey.plan)
+            first = _agreed(runner, surveying, survey.source, None, Silent(), None, lambda same: same)
             job = replace(job, known=survey.facts(first.result))
         if resume:
             job = replace(job, saving=True, row_folder=resume.folder.new_rows if resume.rows else None)
-        outcome = _agreed(runner, job, source, resume, progress, drafted)
+        # Under `where`, only the rows that pass are counted.
+        expected = None if plan.config.where else rest.rows
+        outcome = _agreed(runner, job, source, resume, progress, expected, drafted)
     if resume:
         resume.folder.publish(outcome.row_files)
     return outcome.result
 
 
-def _agreed(runner: Runner, job: Job, source: Source, resume: Resume | None, progress: Progress, then: Then) -> Outcome:
+def _agreed(
+    runner: Runner, job: Job, source: Source, resume: Resume | None, progress: Progress, rows: int | None, then: Then
+) -> Outcome:
     """Where parts disagree, as on the negative label, reading again with the first answer names the row at fault."""
     while True:
-        # Under `where`, only the rows that pass are counted.
-        progress.start(None if job.plan.config.where else (resume.rest(source) if resume else source).rows)
+        progress.start(rows)
         try:
             return runner.compute(job, source, resume, progress, then)
         except DisagreementError as error:
