@@ -77,9 +77,7 @@ def _steps(result: Result) -> Facts:
 def _opened(plan: Plan, data: object) -> Source:
     files = plan.config.data
     if isinstance(data, str | os.PathLike | list | tuple):
-        paths = Files.parse(data, "data").path
-        located = tuple(path if "://" in path else str(Path(path).expanduser().absolute()) for path in paths)
-        data = Files(path=located, format=files.format if files else None)
+        data = Files(path=Files.parse(data, "data").path, format=files.format if files else None).absolute()
     if data is None and files is None:
         raise EvalError("config: there is no `data`. Name the files there, or pass them with `--data` or `data=`.")
     return open_source(files if data is None else data, plan.request)

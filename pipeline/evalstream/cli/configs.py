@@ -1,7 +1,6 @@
 """The commands that help to write a config."""
 
 import json
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -23,8 +22,7 @@ def init(
     from evalstream.starter.draft import draft
 
     def files(path: str, format: str | None) -> Files:
-        whole = path if "://" in path else str(Path(path).expanduser().absolute())
-        return Files.parse({"path": whole, "format": format}, "init")
+        return Files.parse({"path": path, "format": format}, "init").absolute()
 
     theirs = "trec_run" if format == "qrels" else format
     print(draft(files(data, format), [files(path, theirs) for path in predictions or ()]))

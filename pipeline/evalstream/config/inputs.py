@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeAlias
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -32,6 +33,11 @@ class Files(Spec):
     @classmethod
     def expand(cls, value: Any) -> Any:
         return {"path": value} if isinstance(value, str | os.PathLike | list | tuple) else value
+
+    def absolute(self) -> Self:
+        """Return these files with local paths taken from the working folder, and not from a config's."""
+        paths = (path if "://" in path else str(Path(path).expanduser().absolute()) for path in self.path)
+        return type(self)(path=tuple(paths), format=self.format)
 
 
 class Located(Spec):

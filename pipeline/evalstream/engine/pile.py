@@ -27,7 +27,8 @@ class Pile:
         self._device, self._threads, self._on_device = device, threads, on_device
         self._lock = threading.Lock()
         self._rest: list[Tally] = []
-        self._fold, self._largest, self._waiting = Fold(_SHARED_FAN_IN if threads > 1 else FAN_IN), 0, 0
+        self._fan_in = _SHARED_FAN_IN if threads > 1 else FAN_IN
+        self._fold, self._largest, self._waiting = Fold(self._fan_in), 0, 0
 
     @property
     def nbytes(self) -> int:
@@ -53,4 +54,4 @@ class Pile:
     def _start_from(self, total: Partial) -> None:
         self._largest, self._waiting = Tally(total).nbytes, 0
         start = bands.banded(total, self._threads) if self._device == "cpu" and self._threads > 1 else total
-        self._fold = Fold(_SHARED_FAN_IN if self._threads > 1 else FAN_IN, start)
+        self._fold = Fold(self._fan_in, start)

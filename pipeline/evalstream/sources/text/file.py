@@ -66,7 +66,7 @@ class TextFile(ABC):
     def divided(self, columns: Columns, size: int) -> list[tuple[int, Self]]:
         """Return files that each read about `size` bytes of this one, with their first rows. This reads it all once."""
         firsts, starts, rows = [0], [self._start], 0
-        with self._stream.locating(), closing(self._scan(lambda block: (block, self._count(block)))) as counted:
+        with self._stream.locating(), closing(self._counted()) as counted:
             for block, count in counted:
                 if count and block.offset - starts[-1] >= size:
                     firsts.append(rows)
@@ -80,7 +80,7 @@ class TextFile(ABC):
 
     def place(self, row: int) -> str:
         """Return the file and line of a row, counted from 0 as `read` yields them. This reads the file again."""
-        with self._stream.locating(), closing(self._scan(lambda block: (block, self._count(block)))) as counted:
+        with self._stream.locating(), closing(self._counted()) as counted:
             for block, rows in counted:
                 if row < rows:
                     return self._stream.place(block.offset + self._start_of(block, row))
@@ -116,6 +116,10 @@ class TextFile(ABC):
 
     def _count(self, block: Block) -> int:
         return sum(1 for _ in self._starts(block))
+
+    def _counted(self) -> Generator[tuple[Block, int]]:
+        """Yield every block with its number of rows."""
+        return self._scan(lambda block: (block, self._count(block)))
 
     def _start_of(self, block: Block, row: int) -> int:
         return list(self._starts(block))[row]
